@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
+from numbers import Integral, Real
 from typing import Any
 
 import msgspec
+
+from textcls.errors import InputError
 
 # Characters of a document that are read; its label message says when there were more.
 MAX_CHARACTERS = 200_000
@@ -32,12 +35,107 @@ class Document(msgspec.Struct, gc=False):
     blocks: tuple[Block, ...] = ()
     id: str | int | None = None
     label: str | None = None
+    copied: dict[str, Any] | None = None  # input fields that its label message repeats
 
 
 def to_document(item: str | Mapping[str, Any] | Document) -> Document:
-    """Accept what a Python caller may pass for a document."""
+    """Accept what a Python caller may pass: a string, or a mapping with text, title or html."""
     if isinstance(item, Document):
         return item
     if isinstance(item, str):
         return Document(item)
-    return Document(item.get("text") or "", item.get("title") or "")
+    if isinstance(item, Mapping):
+        return compose(item.get("text"), item.get("title"), item.get("html"))
+    if isinstance(item, bytes | bytearray | memoryview):
+        raise InputError("a document is bytes: decode it to a string first")
+    if is_missing(item):
+        raise InputError(f"a document is {item}: drop missing texts, or pass '' for them")
+    raise InputError(
+        f"a document must be a string or a mapping with text, title or html, not {kind_of(item)}"
+    )
+
+
+def compose(
+    text: object, title: object, html: object, names: tuple[str, ...] = ("text", "title", "html")
+) -> Document:
+    """Make a document of the values of three fields. Errors call the fields by `names`."""
+    parts: list[str | None] = []
+    for name, value in zip(names, (text, title, html), strict=True):
+        if isinstance(value, str):
+            parts.append(value)
+        elif is_missing(value):
+            parts.append(None)
+        else:
+            raise InputError(f'"{name}" must be a string, not {kind_of(value)}')
+    if parts == [None, None, None]:
+        raise InputError('a document needs a string in "{}", "{}" or "{}"'.format(*names))
+    document = Document(parts[0] or "", parts[1] or "")
+    if parts[2]:
+        from textcls.text.html import page_blocks  # which needs Role from here
+
+        document.blocks = page_blocks(parts[2], with_title=not document.title)
+    return document
+
+
+def to_label(value: object) -> str | None:
+    """Spell a label as text, so that 1, 1.0 and "1" are one class. None if there is none.
+
+    >>> to_label(" 01 "), to_label(1.0), to_label(["a"]), to_label("")
+    ('01', '1', 'a', None)
+    """
+    if isinstance(value, str):
+        return value.strip() or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if is_missing(value):
+        return None
+    if isinstance(value, Real):
+        return str(_spell_number(value))
+    if isinstance(value, list) and not any(isinstance(item, list) for item in value):
+        labels = {to_label(item) for item in value} - {None}
+        if len(labels) > 1:
+            raise SeveralLabels("a document can have only one label")
+        return labels.pop() if labels else None
+    raise InputError(f"a label must be a string or a number, not {kind_of(value)}")
+
+
+def to_id(value: object) -> str | int | None:
+    """Keep an id as it was given. None if there is none."""
+    if isinstance(value, str):
+        return value or None
+    if is_missing(value):
+        return None
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return _spell_number(value)
+    raise InputError(f"an id must be a string or a number, not {kind_of(value)}")
+
+
+class SeveralLabels(InputError):
+    """A list of labels, where one is needed."""
+
+
+def is_missing(value: object) -> bool:
+    """None, or the NaN that data frames put in an empty cell."""
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def kind_of(value: object) -> str:
+    """Name a value's type in JSON's words, without showing the value."""
+    return _KINDS.get(type(value), type(value).__name__)
+
+
+_KINDS: dict[type, str] = {
+    dict: "an object",
+    list: "a list",
+    str: "a string",
+    int: "a number",
+    float: "a number",
+    bool: "true or false",
+    type(None): "null",
+}
+
+
+def _spell_number(number: Real) -> int | str:
+    if isinstance(number, Integral):
+        return int(number)
+    return int(float(number)) if float(number).is_integer() else str(number)
