@@ -1,0 +1,120 @@
+"""The `textcls` command."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from importlib import import_module
+
+from textcls.errors import TextclsError
+
+# Only the command that is run is imported. Module PACKAGE.commands.NAME holds NAME: a function, or
+# a dictionary of subcommands, whose first runs when none is named.
+COMMANDS = {
+    "train": ("textcls", "Train a model on labelled documents."),
+    "predict": ("textcls", "Label the documents of a file."),
+    "evaluate": ("textcls", "Measure a model on labelled documents."),
+    "explain": ("textcls", "Show the terms for and against a text's label."),
+    "demo": ("workers", "Run the whole pipeline on this machine."),
+    "topics": ("workers", "List or create the Kafka topics."),
+    "publish": ("workers", "Store a model in Redis and serve it."),
+    "worker": ("workers", "Label the documents topic."),
+    "monitor": ("workers", "Measure live quality, and serve the console."),
+    "send": ("workers", "Produce a file's documents to Kafka."),
+    "tail": ("workers", "Print labels as they arrive."),
+    "status": ("workers", "Show servers, topics, lag, workers and what is wrong."),
+    "models": ("workers", "List, activate and roll back published models."),
+    "rollout": ("workers", "Compare, promote or abort a candidate model."),
+    "idf": ("workers", "Show and pin IDF epochs."),
+    "dead-letters": ("workers", "List and replay the messages that could not be labelled."),
+    "export": ("workers", "Write a training file from documents and feedback."),
+}
+
+Command = Callable[..., None]
+
+
+def load_command(name: str) -> Command | dict[str, Command]:
+    attribute = name.replace("-", "_")
+    module = import_module(f"{COMMANDS[name][0]}.commands.{attribute}")
+    command: Command | dict[str, Command] = getattr(module, attribute)
+    return command
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("--help", "-h"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        print(import_module("importlib.metadata").version("textcls"))
+        return 0
+    if name not in COMMANDS:
+        close = get_close_matches(name, COMMANDS, 1)
+        hint = f"did you mean {close[0]!r}?" if close else "see `textcls --help`"
+        return _fail(f"no command {name!r}; {hint}", 2)
+    try:
+        status = _run(name, rest)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would flush into the pipe again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except TextclsError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    return status
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    import typer
+
+    from textcls.settings import expand_settings
+
+    command = load_command(name)
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+    )
+    if isinstance(command, dict):
+        app.callback(help=COMMANDS[name][1])(lambda: None)
+        for verb, function in command.items():
+            app.command(verb)(expand_settings(function))
+        if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("--help", "-h")):
+            arguments = [next(iter(command)), *arguments]
+    else:
+        app.command(name)(expand_settings(command))
+    parser = typer.main.get_command(app)
+    try:
+        with parser.make_context(f"textcls {name}", arguments) as context:
+            parser.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.Abort:
+        return 1
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()} (see `textcls {name} --help`)", 2)
+    return 0
+
+
+def _overview() -> str:
+    lines = [f"  {name:<14}{summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join(
+        [
+            "Usage: textcls COMMAND [OPTIONS]",
+            "\nA streaming text classifier for Kafka, for Chinese and English.\n\nCommands:",
+            *lines,
+            "\n`textcls COMMAND --help` lists a command's options and their TEXTCLS_* variables.",
+        ]
+    )
+
+
+def _fail(message: str, status: int) -> int:
+    # A message can quote a user's file, whose escape codes must not reach the terminal.
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(message.split()))
+    print(f"textcls: {line}", file=sys.stderr)
+    return status

@@ -1,0 +1,105 @@
+"""What the services need of a Kafka client, a batch at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Protocol
+
+from textcls.errors import TextclsError
+
+Headers = Sequence[tuple[str, bytes | None]] | None
+Partition = tuple[str, int]
+Offsets = dict[Partition, int]
+
+
+class KafkaError(TextclsError):
+    """The client's state is unknown: close it. A new consumer resumes at the last commit."""
+
+
+class TooLargeError(KafkaError):
+    """The broker refused a write for its size."""
+
+
+class CorruptLogError(TextclsError):
+    """A fetched batch can't be read. No retry helps, and skipping it would lose documents."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Records as columns, in offset order within each partition."""
+
+    topics: Sequence[str] = ()
+    partitions: Sequence[int] = ()
+    offsets: Sequence[int] = ()
+    timestamps: Sequence[int] = ()  # milliseconds since 1970
+    keys: Sequence[bytes | None] = ()
+    values: Sequence[bytes | None] = ()
+    headers: Sequence[Headers] = ()
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(*(column[rows] for column in self._columns()))
+
+    def take(self, rows: Sequence[int]) -> "Batch":
+        return Batch(*([column[row] for row in rows] for column in self._columns()))
+
+    def next_offsets(self) -> Offsets:
+        """Return where each partition resumes once this batch is done."""
+        places = zip(self.topics, self.partitions, strict=True)
+        last = dict(zip(places, self.offsets, strict=True))
+        return {partition: offset + 1 for partition, offset in last.items()}
+
+    def _columns(self) -> list[Sequence[Any]]:
+        return [getattr(self, column.name) for column in fields(self)]
+
+
+class SizeLimits(NamedTuple):
+    """Bytes that a producer may put in one record, and in one batch of several."""
+
+    record: int = 1_000_000
+    batch: int = 500_000
+
+
+class Consumer(Protocol):
+    """A member of a consumer group. It reads committed records, from the earliest.
+
+    Partitions change hands only inside `poll`, so commit each batch before polling again.
+    """
+
+    def poll(self, max_records: int, timeout: float) -> Batch:
+        """Return what has arrived, waiting up to `timeout` seconds only if nothing has."""
+
+    def commit(self, offsets: Offsets) -> None: ...
+
+    def assignment(self) -> set[Partition]: ...
+
+    def group_metadata(self) -> object:
+        """Return what lets the broker refuse a transaction from a former member."""
+
+    def close(self) -> None:
+        """Leave the group. Commits nothing, and never raises."""
+
+
+class Producer(Protocol):
+    """Places keys as Kafka's Java client does. Transactions need a transactional id."""
+
+    def send(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        headers: Sequence[Headers] | None = None,
+    ) -> None:
+        """Queue records. Only `flush` tells that they arrived."""
+
+    def flush(self) -> None:
+        """Raise unless the broker has acknowledged every record that was sent."""
+
+    def begin_transaction(self) -> None: ...
+
+    def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+        """Make the flushed records visible and commit the offsets: both or neither."""
+
+    def close(self) -> None:
+        """Drop what was not flushed. Never raises."""
