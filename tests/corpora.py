@@ -1,0 +1,56 @@
+"""The bundled sample corpus, small models trained on it, and the public corpora if present."""
+
+import functools
+import gzip
+import json
+import random
+from pathlib import Path
+
+from textcls.documents import Document
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "workers" / "demo" / "sample_news.jsonl"
+SHARED = ROOT.parent / "shared" / "data"
+
+
+def as_documents(rows):
+    return [
+        Document(row.get("text", ""), row.get("title", ""), id=row.get("id"), label=row["label"])
+        for row in rows
+    ]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows), "utf-8")
+    return path
+
+
+def sample_rows(split):
+    """Return the "train" (three quarters) or "test" rows: dicts of id, title, text and label."""
+    lines = SAMPLE.read_bytes().splitlines()
+    rows = [json.loads(line) | {"id": f"s{number}"} for number, line in enumerate(lines)]
+    random.Random(0).shuffle(rows)
+    return {"train": rows[len(rows) // 4 :], "test": rows[: len(rows) // 4]}[split]
+
+
+def shared_rows(corpus, split):
+    """Return a public corpus's "train" or "test" rows, or None if it isn't on this machine."""
+    path = SHARED / corpus / f"{split}.jsonl.gz"
+    if not path.exists():
+        return None
+    return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+
+
+def train_fast(rows):
+    from textcls.training import train
+
+    return train(as_documents(rows), preset="fast")
+
+
+@functools.cache
+def sample_model(name):
+    """Train "full"; "weak", on a fifth of the rows; or "fewer", which lacks one class."""
+    rows = sample_rows("train")
+    dropped = min(row["label"] for row in rows)
+    fewer = [row for row in rows if row["label"] != dropped]
+    return train_fast({"full": rows, "weak": rows[: len(rows) // 5], "fewer": fewer}[name])

@@ -1,0 +1,18 @@
+"""Real servers and `textcls` processes, for tests and benchmarks. Nothing here needs pytest."""
+
+from tests.servers.cli import Cli, Service
+from tests.servers.kafka import KafkaServer
+from tests.servers.processes import Unavailable, free_port, wait_until
+from tests.servers.prometheus import PrometheusServer
+from tests.servers.redis import RedisServer
+
+__all__ = [
+    "Cli",
+    "KafkaServer",
+    "PrometheusServer",
+    "RedisServer",
+    "Service",
+    "Unavailable",
+    "free_port",
+    "wait_until",
+]

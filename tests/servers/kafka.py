@@ -1,0 +1,161 @@
+"""One Apache Kafka node in KRaft mode, with the Java console tools."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.servers.processes import (
+    ROOT,
+    Server,
+    Unavailable,
+    free_port,
+    launch,
+    make_certificate,
+    require,
+    use_containers,
+)
+
+VERSION = "4.1.1"
+_PACKAGE = "org.apache.kafka.common.security"
+_SETTINGS = {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "log.cleaner.dedupe.buffer.size": 4 << 20,
+    # A node that was killed can't register again until its session has run out.
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
+}
+
+
+def fetch_jars():
+    """Resolve the broker and its tools with Maven, once, into .cache/."""
+    require("java")
+    jars = ROOT / ".cache" / f"kafka-{VERSION}"
+    if not jars.exists():
+        maven = require("mvn")
+        jars.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=jars.parent) as partial:
+            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+            options = [f"-Dkafka.version={VERSION}", f"-DoutputDirectory={partial}/jars"]
+            command = [maven, "-B", "-q", "-f", Path(__file__).with_name("pom.xml"), goal, *options]
+            result = subprocess.run(command, capture_output=True, text=True)
+            if result.returncode:
+                raise Unavailable(f"Maven could not fetch Kafka: {result.stdout[:300]}")
+            Path(partial, "jars").rename(jars)
+    return jars
+
+
+class KafkaServer(Server):
+    """Listens on `bootstrap`, and creates no topic unasked.
+
+    With `secure`, `secure_bootstrap` requires TLS (trust `ca_file`) and SASL (PLAIN, SCRAM-SHA-256
+    or SCRAM-SHA-512, as `username` and `password`). `settings` override the broker's properties.
+    """
+
+    image = f"apache/kafka:{VERSION}"
+    username = "textcls"
+    password = "kafka-test-password"
+
+    def __init__(self, directory, *, secure=False, settings=None, quick_start=True):
+        super().__init__(directory)
+        self._jars = "/opt/kafka/libs" if use_containers() else fetch_jars()
+        # The first compiler alone starts sooner; benchmarks want the second too.
+        self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else []
+        self.bootstrap = f"127.0.0.1:{free_port()}"
+        controller = f"127.0.0.1:{free_port()}"
+        listeners = f"PLAINTEXT://{self.bootstrap}"
+        properties = dict(_SETTINGS)
+        if secure:
+            self.secure_bootstrap = f"127.0.0.1:{free_port()}"
+            listeners += f",SASL_SSL://{self.secure_bootstrap}"
+            properties |= self._security()
+        properties |= {
+            "listeners": f"{listeners},CONTROLLER://{controller}",
+            "advertised.listeners": listeners,
+            "controller.quorum.voters": f"1@{controller}",
+            "log.dirs": self.directory / "data",
+            **(settings or {}),
+        }
+        self._properties = self.directory / "server.properties"
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
+        self._format(secure)
+
+    def _security(self):
+        self.ca_file, key = make_certificate(self.directory)
+        keystore = self.directory / "keystore.pem"
+        keystore.write_text(key.read_text() + self.ca_file.read_text())
+        plain = (
+            f'{_PACKAGE}.plain.PlainLoginModule required user_{self.username}="{self.password}";'
+        )
+        scram = f"{_PACKAGE}.scram.ScramLoginModule required;"
+        return {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": keystore,
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
+            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
+            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
+        }
+
+    def _format(self, secure):
+        shutil.rmtree(self.directory / "data", ignore_errors=True)
+        options = ["--cluster-id", "dGV4dGNscy10ZXN0LWthZg", "--config", self._properties]
+        for bits in (256, 512) if secure else ():
+            user = f"name={self.username},password={self.password}"
+            options += ["--add-scram", f"SCRAM-SHA-{bits}=[{user}]"]
+        self.java("kafka.tools.StorageTool", "format", *options)
+
+    def _java(self, *arguments):
+        return ["java", "-Xmx1g", *self._java_options, "-cp", f"{self._jars}/*", *arguments]
+
+    def command(self):
+        self._log_start = len(self.log)
+        return self._java("kafka.Kafka", self._properties)
+
+    def answers(self):
+        return "Kafka Server started" in self.log[self._log_start :]
+
+    @property
+    def env(self):
+        return {"TEXTCLS_KAFKA_BOOTSTRAP": self.bootstrap}
+
+    def java(self, main_class, *arguments, stdin=b""):
+        """Run one of Kafka's classes to its end, and return its standard output."""
+        with tempfile.TemporaryDirectory(dir=self.directory) as folder:
+            source, output, errors = (Path(folder, name) for name in ("in", "out", "err"))
+            source.write_bytes(stdin)
+            command = self._java("-Dfile.encoding=UTF-8", main_class, *arguments)
+            process = launch(
+                command, self.image, self.directory, stdin=source, output=output, errors=errors
+            )
+            if process.wait(600):
+                raise RuntimeError(f"{main_class} failed:\n{errors.read_text()[-3000:]}")
+            return output.read_bytes()
+
+    def tool(self, name, *arguments, stdin=b""):
+        """Run a console tool, such as "TopicCommand" or "consumer.group.ConsumerGroupCommand"."""
+        main_class = f"org.apache.kafka.tools.{name}"
+        return self.java(main_class, "--bootstrap-server", self.bootstrap, *arguments, stdin=stdin)
+
+    def console_produce(self, topic, lines, *, compression="none"):
+        """Send each line of bytes as a message, with the Java console producer."""
+        options = ["--topic", topic, "--compression-codec", compression]
+        self.tool("ConsoleProducer", *options, stdin=b"".join(line + b"\n" for line in lines))
+
+    def console_consume(self, topic, count, *, timeout=60):
+        """Read up to `count` committed values from the start, with the Java console consumer."""
+        options = ["--topic", topic, "--from-beginning", "--isolation-level", "read_committed"]
+        limits = ["--max-messages", count, "--timeout-ms", timeout * 1000]
+        return self.tool("consumer.ConsoleConsumer", *options, *limits).splitlines()
