@@ -40,6 +40,7 @@ class LabelMessage(msgspec.Struct, gc=False, omit_defaults=True):
     idf_epoch: int
     known: float = 1.0  # share of the document's words that the model knows
     truth: str | None = None
+    fields: dict[str, Any] | None = None  # copied from the input
     partition: int | None = None
     offset: int | None = None
     reason: str | None = None
@@ -48,7 +49,6 @@ class LabelMessage(msgspec.Struct, gc=False, omit_defaults=True):
     other: Opinion | None = None
     top_labels: list[Score] | None = None
     terms: list[str] | None = None
-    fields: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ def label_messages(
             repeat(epoch),
             _rounded(predictions.known, 2),
             [document.label for document in documents],
+            [document.copied for document in documents],
             *source,
         )
     )

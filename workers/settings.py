@@ -1,6 +1,7 @@
 """The settings that the commands share: names, Kafka and Redis."""
 
 import re
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -111,11 +112,43 @@ class KafkaSettings:
         return [broker.strip() for broker in self.kafka_bootstrap.split(",")]
 
     @property
+    def timeout_ms(self) -> int:
+        return round(self.kafka_timeout * 1000)
+
+    @property
+    def session_timeout_ms(self) -> int:
+        return round(self.kafka_session_timeout * 1000)
+
+    @property
+    def heartbeat_ms(self) -> int:
+        # A member hears of a rebalance by its next heartbeat, and the group waits for it.
+        return min(1000, self.session_timeout_ms // 4)
+
+    @property
+    def transaction_timeout_ms(self) -> int:
+        # A dead worker's open transaction holds up readers, so it ends when its membership does.
+        return max(self.session_timeout_ms, self.timeout_ms)
+
+    @property
     def security_protocol(self) -> str:
         tls = self.kafka_tls or self.kafka_ca_file or self.kafka_cert_file
         if self.kafka_sasl_mechanism:
             return "SASL_PLAINTEXT" if self.kafka_sasl_plaintext and not tls else "SASL_SSL"
         return "SSL" if tls else "PLAINTEXT"
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        if "SSL" not in self.security_protocol:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.kafka_ca_file)
+            if self.kafka_cert_file:
+                context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file, password="")
+        except ssl.SSLError as error:
+            raise ConfigError(f"Kafka's TLS files must be unencrypted PEM: {error}") from None
+        return context
+
+    def failure(self, action: str, cause: object) -> str:
+        return f"Kafka at {self.kafka_bootstrap}: can't {action}: {cause}"
 
 
 @dataclass(frozen=True)

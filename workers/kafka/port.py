@@ -10,6 +10,11 @@ Headers = Sequence[tuple[str, bytes | None]] | None
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
 
+# These bound a consumer's memory. A record that is larger is still fetched, alone.
+FETCH_BYTES = 16 * 2**20
+PARTITION_FETCH_BYTES = 4 * 2**20
+LARGEST_RESPONSE = 2**31 - 1
+
 
 class KafkaError(TextclsError):
     """The client's state is unknown: close it. A new consumer resumes at the last commit."""
@@ -88,7 +93,7 @@ class Producer(Protocol):
         self,
         topic: str,
         keys: Sequence[bytes | None],
-        values: Sequence[bytes | None],
+        values: Sequence[bytes],
         headers: Sequence[Headers] | None = None,
     ) -> None:
         """Queue records. Only `flush` tells that they arrived."""

@@ -1,0 +1,184 @@
+"""One suite for both clients, on Apache Kafka."""
+
+import time
+import uuid
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+from kafka.partitioner.default import murmur2
+
+from tests.pipeline import CLIENTS, Pipeline
+from tests.servers import wait_until
+from workers.kafka import open_consumer, open_producer
+from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
+from workers.settings import KafkaSettings
+
+
+class Port:
+    def __init__(self, kafka, client, clients):
+        self.pipeline = Pipeline(kafka, f"port-{uuid.uuid4().hex[:8]}")
+        self.topic, self.output = self.pipeline.names.documents, self.pipeline.names.labels
+        self.settings = KafkaSettings(kafka.bootstrap, client, kafka_timeout=30)
+        self._clients = clients
+
+    def consumer(self, **changes):
+        settings, group = replace(self.settings, **changes), self.pipeline.names.worker_group
+        return self._clients.enter_context(closing(open_consumer(settings, group, [self.topic])))
+
+    def producer(self, limits=None, transactional_id=None, **changes):
+        producer = open_producer(replace(self.settings, **changes), limits, transactional_id)
+        return self._clients.enter_context(closing(producer))
+
+
+@pytest.fixture(params=CLIENTS)
+def port(request, kafka):
+    with ExitStack() as clients:
+        yield Port(kafka, request.param, clients)
+
+
+def take(consumer, count, column="values"):
+    """Poll until `count` records have come. Return a column of them, and the offsets to commit."""
+    found, offsets = [], {}
+
+    def enough():
+        batch = consumer.poll(count - len(found), 0.1)
+        found.extend(getattr(batch, column) if isinstance(column, str) else column(batch))
+        offsets.update(batch.next_offsets())
+        return len(found) >= count
+
+    wait_until(enough, f"{count} records", interval=0)
+    return found, offsets
+
+
+def numbered(count):
+    return [b"%d" % number for number in range(count)]
+
+
+def test_records_come_back_whole_and_keys_land_where_java_puts_them(port):
+    keys = [b"", "键".encode(), *(b"k" * length + b"\xff" for length in range(40))]
+    headers = [[("trace", key), ("trace", b"again")] for key in keys]
+    producer = port.producer()
+    producer.send(port.topic, keys, numbered(len(keys)), headers)
+    producer.flush()
+
+    def rows(batch):
+        columns = batch.keys, batch.values, batch.headers, batch.partitions, batch.timestamps
+        return zip(*columns, strict=True)
+
+    found, _ = take(port.consumer(), len(keys), rows)
+    for key, value, carried, partition, timestamp in found:
+        assert (key, carried) == (keys[int(value)], headers[int(value)])
+        assert partition == (murmur2(key) & 0x7FFFFFFF) % 3
+        assert abs(timestamp / 1000 - time.time()) < 300
+
+
+def test_a_new_member_resumes_at_the_last_commit(port):
+    port.pipeline.send(numbered(10), keys=[b"same"] * 10)
+    first = port.consumer()
+    values, offsets = take(first, 4)
+    first.commit(offsets)
+    take(first, 3)
+    first.close()
+    assert values + take(port.consumer(), 6)[0] == numbered(10)
+    assert port.pipeline.lag() == 6
+
+
+def test_a_rebalance_splits_the_partitions_and_replays_what_was_not_committed(port):
+    port.pipeline.send(numbered(60), keys=numbered(60))
+    first = port.consumer()
+    take(first, 60)
+    members, seen = [first, port.consumer()], set()
+
+    def replayed():
+        for member in members:
+            seen.update(member.poll(100, 0.05).values)
+        return len(seen) == 60
+
+    wait_until(replayed, interval=0)
+    assert sorted(len(member.assignment()) for member in members) == [1, 2]
+
+
+def test_a_transaction_shows_records_and_offsets_together_or_not_at_all(port):
+    port.pipeline.send(numbered(5))
+    consumer = port.consumer()
+    _, offsets = take(consumer, 5)
+    for value in (b"abandoned", b"committed"):
+        producer = port.producer(transactional_id=port.topic)
+        producer.begin_transaction()
+        producer.send(port.output, [b"key"], [value])
+        producer.flush()
+    assert (port.pipeline.records(port.output), port.pipeline.lag()) == ([], 5)
+    producer.commit_transaction(offsets, consumer.group_metadata())
+    records = wait_until(lambda: port.pipeline.records(port.output))
+    assert [value for _, value, _ in records] == [b"committed"]
+    port.pipeline.drain()
+
+
+def test_a_former_member_cannot_commit_a_transaction(port):
+    port.pipeline.send(numbered(5))
+    former = port.consumer()
+    _, offsets = take(former, 5)
+    membership = former.group_metadata()
+    former.close()
+    take(port.consumer(), 5)
+    producer = port.producer(transactional_id=port.topic)
+    producer.begin_transaction()
+    producer.send(port.output, [None], [b"twice"])
+    producer.flush()
+    with pytest.raises(KafkaError, match="commit a transaction"):
+        producer.commit_transaction(offsets, membership)
+    assert (port.pipeline.records(port.output), port.pipeline.lag()) == ([], 5)
+
+
+def test_flush_raises_when_the_broker_refuses_a_record(port):
+    producer = port.producer(SizeLimits(record=5_000_000))
+    producer.send(port.topic, [None], [bytes(2_000_000)])
+    with pytest.raises(TooLargeError):
+        producer.flush()
+
+
+def test_flush_raises_when_the_broker_does_not_answer(port, kafka):
+    producer = port.producer(kafka_timeout=2)
+    producer.send(port.topic, [None], [b"heard"])
+    producer.flush()
+    kafka.freeze()
+    try:
+        producer.send(port.topic, [None], [b"unheard"])
+        with pytest.raises(KafkaError, match="can't write"):
+            producer.flush()
+    finally:
+        kafka.thaw()
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_sasl_over_tls(port, kafka, mechanism):
+    login = {
+        "kafka_bootstrap": kafka.secure_bootstrap,
+        "kafka_ca_file": kafka.ca_file,
+        "kafka_sasl_mechanism": mechanism,
+        "kafka_username": kafka.username,
+        "kafka_password": kafka.password,
+    }
+    producer = port.producer(**login)
+    producer.send(port.topic, [None], [b"secret"])
+    producer.flush()
+    assert take(port.consumer(**login), 1)[0] == [b"secret"]
+
+
+def test_lag_counts_records_that_retention_took_unread(kafka):
+    from kafka import KafkaAdminClient, TopicPartition
+
+    with ExitStack() as clients:
+        port = Port(kafka, "kafka-python", clients)
+        port.pipeline.send(numbered(10), keys=[b"same"] * 10)
+        consumer = port.consumer()
+        _, offsets = take(consumer, 2)
+        consumer.commit(offsets)
+        consumer.close()
+        (place,) = offsets
+        with KafkaAdminClient(bootstrap_servers=kafka.bootstrap) as admin:
+            admin.delete_records({TopicPartition(*place): 7})
+        with port.pipeline.cluster() as cluster:
+            lag = cluster.lag(port.pipeline.names.worker_group, [port.topic])[place]
+    assert (lag.lost, lag.waiting) == (5, 3)

@@ -1,0 +1,170 @@
+"""Topics, lag and plain reads. None is on the hot path, so kafka-python serves both clients."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.structs import TopicPartition
+
+from workers.kafka.kafka_python import (
+    bounded,
+    connection_options,
+    new_consumer,
+    poll_batch,
+    translated,
+)
+from workers.kafka.port import Batch, KafkaError, Offsets, Partition
+from workers.settings import KafkaSettings
+
+DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
+
+
+class Lag(NamedTuple):
+    """A group's place in a partition."""
+
+    start: int
+    committed: int | None
+    end: int
+
+    @property
+    def waiting(self) -> int:
+        return max(0, self.end - max(self.start, self.committed or 0))
+
+    @property
+    def lost(self) -> int:
+        """Records that retention deleted before the group read them."""
+        return 0 if self.committed is None else max(0, self.start - self.committed)
+
+
+class Cluster:
+    """Connects on first use. Every wait is bounded, and every failure is a KafkaError."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._readers: dict[str | None, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        clients = [*self._readers.values(), self.__dict__.pop("_admin", None)]
+        self._readers.clear()
+        for client in filter(None, clients):
+            with suppress(errors.KafkaError, OSError):
+                bounded(2, client.close)
+
+    def partitions(self, topic: str) -> list[int]:
+        """Return the topic's partitions: none if it doesn't exist."""
+        (found,) = self._ask(f"describe {topic}", "describe_topics", [topic])
+        if found["error_code"] == errors.TopicAuthorizationFailedError.errno:
+            raise KafkaError(self._settings.failure(f"describe {topic}", "not authorised"))
+        return sorted(partition["partition_index"] for partition in found["partitions"])
+
+    def require(self, *topics: str) -> None:
+        if missing := [topic for topic in topics if not self.partitions(topic)]:
+            raise KafkaError(
+                f"Kafka has no topic {', '.join(missing)}: run `textcls topics create`"
+            )
+
+    def create_topics(
+        self, topics: Sequence[str], partitions: int, replication: int | None = None
+    ) -> list[str]:
+        """Create those that are missing, and return them. Replication defaults to up to 3."""
+        missing = [topic for topic in topics if not self.partitions(topic)]
+        if not missing:
+            return []
+        brokers = len(self._ask("describe the cluster", "describe_cluster")["brokers"])
+        shape = {"num_partitions": partitions, "replication_factor": replication or min(3, brokers)}
+        wanted = dict.fromkeys(missing, shape)
+        answer = self._ask("create topics", "create_topics", wanted, raise_errors=False)
+        for topic in answer["topics"]:
+            if topic["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+                cause = topic["error_message"] or errors.for_code(topic["error_code"]).__name__
+                raise KafkaError(self._settings.failure(f"create {topic['name']}", cause))
+        self._ask("create topics", "wait_for_topics", missing, self._settings.timeout_ms)
+        return missing
+
+    def size_limit(self, topic: str) -> int:
+        """Return the topic's max.message.bytes, or Kafka's default if the broker won't tell."""
+        name = "max.message.bytes"
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [name])
+        try:
+            found = self._ask("describe", "describe_configs", [resource], config_filter="all")
+            return int(found["topic"][topic][name]["value"])
+        except (KafkaError, KeyError):
+            return DEFAULT_SIZE_LIMIT
+
+    def lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
+        places = [place for topic in topics for place in self._places(topic)]
+        if not places:
+            return {}
+        committed = self.committed(group, places)
+        with translated(self._settings, "read offsets"):
+            starts = self._reader(None).beginning_offsets(places)
+            ends = self._reader(None).end_offsets(places)
+        return {p: Lag(starts[p], committed.get(p), ends[p]) for p in places}
+
+    def committed(self, group: str, places: Sequence[Partition]) -> Offsets:
+        request = {group: [TopicPartition(*place) for place in places]}
+        found = self._ask(f"read the offsets of {group}", "list_group_offsets", request)[group]
+        return {place: at.offset for place, at in found.items() if at.offset >= 0}
+
+    def read(
+        self, topic: str, since_ms: int | None = None, *, follow: bool = False
+    ) -> Iterator[Batch]:
+        """Yield committed records, outside any group, up to the topic's present end.
+
+        With `follow` there is no end, and an empty batch is yielded now and then while idle.
+        """
+        self.require(topic)
+        places = self._places(topic)
+        with translated(self._settings, f"read {topic}"):
+            reader = self._reader(topic)
+            reader.assign(places)
+            ends = reader.end_offsets(places)
+            if since_ms is None:
+                starts = reader.beginning_offsets(places)
+            else:
+                found = reader.offsets_for_times(dict.fromkeys(places, since_ms))
+                starts = {p: found[p].offset if found[p] else ends[p] for p in places}
+            for place in places:
+                reader.seek(place, starts[place])
+        heard = time.monotonic()
+        while True:
+            with translated(self._settings, f"read {topic}"):
+                if not follow and all(reader.position(p, 1000) >= ends[p] for p in places):
+                    return
+                batch = poll_batch(reader, 5000, 0.2)
+                if not batch and time.monotonic() - heard > self._settings.kafka_timeout:
+                    reader.end_offsets(places)  # an outage must not look like an idle topic
+                    heard = time.monotonic()
+            if not follow:
+                rows = enumerate(zip(batch.partitions, batch.offsets, strict=True))
+                batch = batch.take([row for row, (p, at) in rows if at < ends[topic, p]])
+            if batch or follow:
+                yield batch
+
+    @cached_property
+    def _admin(self) -> Any:
+        with translated(self._settings, "connect"):
+            return KafkaAdminClient(**connection_options(self._settings))
+
+    def _reader(self, topic: str | None) -> Any:
+        if topic not in self._readers:
+            self._readers[topic] = new_consumer(self._settings, None)
+        return self._readers[topic]
+
+    def _places(self, topic: str) -> list[TopicPartition]:
+        return [TopicPartition(topic, partition) for partition in self.partitions(topic)]
+
+    def _ask(self, action: str, method: str, *arguments: Any, **options: Any) -> Any:
+        call = getattr(self._admin, method)
+        with translated(self._settings, action):
+            return bounded(self._settings.kafka_timeout, lambda: call(*arguments, **options))

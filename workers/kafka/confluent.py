@@ -1,0 +1,210 @@
+"""The port on confluent-kafka."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import itemgetter
+from typing import Any, cast
+
+import confluent_kafka
+from confluent_kafka import KafkaError as Code
+from confluent_kafka import KafkaException, Message, TopicPartition
+
+from workers.kafka.port import (
+    FETCH_BYTES,
+    LARGEST_RESPONSE,
+    PARTITION_FETCH_BYTES,
+    Batch,
+    CorruptLogError,
+    Headers,
+    KafkaError,
+    Offsets,
+    Partition,
+    SizeLimits,
+    TooLargeError,
+)
+from workers.settings import KafkaSettings
+
+_ERRORS = {
+    Code.MSG_SIZE_TOO_LARGE: TooLargeError,
+    Code.RECORD_LIST_TOO_LARGE: TooLargeError,
+    Code._BAD_MSG: CorruptLogError,
+    Code._BAD_COMPRESSION: CorruptLogError,
+}
+
+
+def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
+    options = {
+        "bootstrap.servers": ",".join(settings.brokers),
+        "client.id": "textcls",
+        "logger": logging.getLogger("librdkafka"),
+        "reconnect.backoff.max.ms": 1000,
+        "socket.timeout.ms": settings.timeout_ms,
+        "socket.nagle.disable": True,
+        "enable.metrics.push": False,
+        "security.protocol": settings.security_protocol,
+        "ssl.ca.location": settings.kafka_ca_file,
+        "ssl.certificate.location": settings.kafka_cert_file,
+        "ssl.key.location": settings.kafka_key_file or settings.kafka_cert_file,
+        "sasl.mechanism": settings.kafka_sasl_mechanism,
+        "sasl.username": settings.kafka_username,
+        "sasl.password": settings.kafka_password,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextmanager
+def _translated(settings: KafkaSettings, action: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        error = exception.args[0]
+        kind = _ERRORS.get(error.code(), KafkaError)
+        raise kind(settings.failure(action, error.str())) from None
+
+
+class GroupConsumer:
+    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
+        self._settings = settings
+        self._revoked = False
+        options = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "earliest",
+            "isolation.level": "read_committed",
+            "check.crcs": True,
+            "session.timeout.ms": settings.session_timeout_ms,
+            "heartbeat.interval.ms": settings.heartbeat_ms,
+            "fetch.max.bytes": FETCH_BYTES,
+            "max.partition.fetch.bytes": PARTITION_FETCH_BYTES,
+            "receive.message.max.bytes": LARGEST_RESPONSE,
+            "queued.max.messages.kbytes": 2 * FETCH_BYTES // 1024,
+            # By default a full queue stops fetching for a second, and it drains far sooner.
+            "fetch.queue.backoff.ms": 5,
+        }
+        with _translated(settings, "connect"):
+            self._consumer = confluent_kafka.Consumer(_connection_options(settings) | options)
+            self._consumer.subscribe(list(topics), on_revoke=self._on_revoke)
+
+    def poll(self, max_records: int, timeout: float) -> Batch:
+        with _translated(self._settings, "read"):
+            # `consume` would wait for a full batch.
+            first = self._consumer.poll(timeout)
+            if first is None:
+                return Batch()
+            self._revoked = False
+            messages = [first, *self._consumer.consume(max_records - 1, 0)]
+            for error in filter(None, map(Message.error, messages)):
+                raise KafkaException(error)
+            if self._revoked and self.assignment():
+                raise KafkaError("Kafka: partitions changed hands twice in one read")
+            return Batch() if self._revoked else _to_batch(messages)
+
+    def commit(self, offsets: Offsets) -> None:
+        with _translated(self._settings, "commit"):
+            for result in self._consumer.commit(offsets=_positions(offsets), asynchronous=False):
+                if result.error:
+                    raise KafkaException(result.error)
+
+    def assignment(self) -> set[Partition]:
+        with _translated(self._settings, "read"):
+            return {(place.topic, place.partition) for place in self._consumer.assignment()}
+
+    def group_metadata(self) -> object:
+        with _translated(self._settings, "read"):
+            return self._consumer.consumer_group_metadata()
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+    def _on_revoke(self, consumer: object, partitions: object) -> None:
+        self._revoked = True
+
+
+class BatchProducer:
+    def __init__(
+        self, settings: KafkaSettings, limits: SizeLimits, transactional_id: str | None
+    ) -> None:
+        self._settings = settings
+        # The callback holds the list, not `self`: librdkafka's threads end when `self` is dropped.
+        self._failures: list[Code] = []
+        report = self._failures.append
+        options: dict[str, Any] = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "message.max.bytes": max(limits.record, 1000),
+            "batch.size": limits.batch,
+            "linger.ms": 50,  # `flush` doesn't wait for it
+            # The caller bounds what is in flight, by flushing each batch.
+            "queue.buffering.max.messages": 0,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, message: report(error),
+        }
+        if transactional_id:
+            options["transactional.id"] = transactional_id
+            options["transaction.timeout.ms"] = settings.transaction_timeout_ms
+            options["socket.timeout.ms"] = settings.transaction_timeout_ms - 100
+        with _translated(settings, "connect"):
+            self._producer = confluent_kafka.Producer(_connection_options(settings) | options)
+            if transactional_id:
+                self._producer.init_transactions(settings.kafka_timeout)
+
+    def send(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes],
+        headers: Sequence[Headers] | None = None,
+    ) -> None:
+        produce = self._producer.produce
+        with _translated(self._settings, f"write to {topic}"):
+            if headers and any(headers):
+                for key, value, carried in zip(keys, values, headers, strict=True):
+                    produce(topic, value, key, headers=cast(Any, carried))
+            else:
+                for key, value in zip(keys, values, strict=True):
+                    produce(topic, value, key)
+
+    def flush(self) -> None:
+        with _translated(self._settings, "write"):
+            waiting = self._producer.flush(self._settings.kafka_timeout)
+            if self._failures:
+                raise KafkaException(self._failures[0])
+        if waiting:
+            raise KafkaError(self._settings.failure("write", "no answer in time"))
+
+    def begin_transaction(self) -> None:
+        with _translated(self._settings, "begin a transaction"):
+            self._producer.begin_transaction()
+
+    def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+        timeout = self._settings.kafka_timeout
+        with _translated(self._settings, "commit a transaction"):
+            self._producer.send_offsets_to_transaction(_positions(offsets), group_metadata, timeout)
+            self._producer.commit_transaction(timeout)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._producer.purge()
+            self._producer.flush(0)
+
+
+def _to_batch(messages: list[Message]) -> Batch:
+    def column(accessor: Any) -> list[Any]:
+        return list(map(accessor, messages))
+
+    return Batch(
+        column(Message.topic),
+        column(Message.partition),
+        column(Message.offset),
+        list(map(itemgetter(1), map(Message.timestamp, messages))),
+        column(Message.key),
+        column(Message.value),
+        column(Message.headers),
+    )
+
+
+def _positions(offsets: Offsets) -> list[TopicPartition]:
+    return [TopicPartition(*place, offset) for place, offset in offsets.items()]
