@@ -1,0 +1,1 @@
+"""The monitor: joins feedback to labels, and reports and acts on the quality that it finds."""

@@ -1,0 +1,61 @@
+"""Label and feedback messages, as the monitor and `export` read them."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from textcls.decoding import parse_json
+from textcls.documents import to_id, to_label
+from textcls.errors import InputError
+from workers.monitor.entries import Feedback, Label
+
+MAX_LABEL_CHARACTERS = 500
+
+
+class _Opinion(msgspec.Struct, gc=False):
+    model: str
+    label: str | None
+
+
+class LabelRecord(msgspec.Struct, gc=False):
+    """The fields of a label message that bear on quality; the rest are skipped unparsed."""
+
+    id: str | int
+    label: str | None
+    model: str
+    confidence: float = 0.0
+    known: float = 1.0
+    truth: str | None = None
+    review: str | None = None
+    other: _Opinion | None = None
+
+
+_LABEL = msgspec.json.Decoder(LabelRecord)
+
+
+def decode_labels(values: Iterable[bytes | None]) -> list[LabelRecord]:
+    """Return the valid messages."""
+    records = []
+    for value in values:
+        try:
+            record = _LABEL.decode(value or b"")
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            continue
+        if 0 <= record.confidence <= 1 and 0 <= record.known <= 1:
+            records.append(record)
+    return records
+
+
+def decode_feedback(value: bytes | None, timestamp: int) -> tuple[str, Feedback]:
+    """Return the id and the feedback, or raise an InputError that doesn't quote the message."""
+    message = parse_json(value or b"")
+    if not isinstance(message, dict):
+        raise InputError("feedback must be a JSON object")
+    id_, truth = to_id(message.get("id")), to_label(message.get("label"))
+    if id_ is None or truth is None:
+        raise InputError('feedback needs an "id" and a "label"')
+    model = to_label(message.get("model")) if "predicted" in message else None
+    predicted = to_label(message["predicted"]) if model else None
+    if any(len(name or "") > MAX_LABEL_CHARACTERS for name in (truth, model, predicted)):
+        raise InputError(f"a label in feedback has over {MAX_LABEL_CHARACTERS} characters")
+    return str(id_), Feedback(truth, timestamp, Label(model, predicted) if model else None)
