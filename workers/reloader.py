@@ -1,0 +1,135 @@
+"""Follow the registry in the background, so that a worker never waits for Redis or a model."""
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from textcls.arrays import F32
+from textcls.errors import TextclsError
+from textcls.model import Model
+from textcls.modelfile import encode_model
+from workers.background import Background
+from workers.store.connection import StoreError
+from workers.store.deployment import Deployment, Mode, epoch_name, model_name
+from workers.store.packing import pack_idf
+from workers.store.registry import NO_MODEL, Registry
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+RETRY_SECONDS = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    model: Model
+    epoch: int
+    idf: F32
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """All that scores a batch. Take one for each batch, and no batch sees two versions."""
+
+    active: Served
+    candidate: Served | None = None
+    mode: Mode | None = None
+    percent: float = 0.0
+
+
+class Reloader(Background):
+    """`problem` says why it serves nothing, or something other than what was asked for."""
+
+    def __init__(self, registry: Registry) -> None:
+        super().__init__("reloader", POLL_SECONDS)
+        self.registry = registry
+        self.redis_up = False
+        self.problem: str | None = "waiting for Redis"
+        self.reloads = Counter(loaded=0, failed=0)
+        self._serving: Serving | None = None
+        self._known: Deployment | None = None
+        self._failures: list[str] = []
+        self._retry_at = 0.0
+
+    def current(self) -> Serving | None:
+        return self._serving
+
+    def step(self) -> None:
+        try:
+            self._follow()
+            self.redis_up = True
+            problem = "; ".join(self._failures) or (None if self._serving else NO_MODEL)
+        except TextclsError as error:
+            self.redis_up = not isinstance(error, StoreError)
+            problem = str(error)
+        if problem and problem != self.problem:
+            log.warning(problem)
+        self.problem = problem
+
+    def _follow(self) -> None:
+        wanted, known = self.registry.deployment(), self._known
+        retry = self._failures and time.monotonic() > self._retry_at
+        if wanted is not None and wanted == known and not retry:
+            return
+        wanted = self.registry.restore(known, self._held_file)
+        if wanted is None:
+            return
+        self.redis_up = True
+        failures: list[str] = []
+        serving = self._assemble(wanted, failures)
+        # After a slow load, the operator may have rolled back already.
+        latest = self.registry.deployment() or wanted
+        if self._serving and self._serving.active.model.version == latest.active != wanted.active:
+            return
+        self._serving, self._known, self._failures = serving, wanted, failures
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+
+    def _assemble(self, wanted: Deployment, failures: list[str]) -> Serving | None:
+        active = self._load(wanted, wanted.active, failures)
+        if active is None:
+            # The old model keeps serving, and a worker that has none joins those that do.
+            if self._serving:
+                return Serving(self._serving.active)
+            previous = self._load(wanted, wanted.previous, failures)
+            return previous and Serving(previous)
+        if candidate := self._load(wanted, wanted.candidate, failures):
+            return Serving(active, candidate, wanted.mode, wanted.percent)
+        return Serving(active)
+
+    def _load(self, wanted: Deployment, version: str | None, failures: list[str]) -> Served | None:
+        if version is None:
+            return None
+        epoch = wanted.models[version].epoch
+        served = next((s for s in self._held() if s.model.version == version), None)
+        try:
+            if served is None:
+                model = self.registry.load_model(version)
+                model.warm_up()
+                # The file holds epoch 0 too, which serves if Redis's epoch turns out damaged.
+                served = Served(model, 0, model.idf)
+                self.reloads["loaded"] += 1
+                log.info("model loaded", extra={"model": version})
+            elif served.epoch == epoch:
+                return served
+            return Served(served.model, epoch, self.registry.load_idf(served.model, epoch))
+        except StoreError:
+            raise
+        except (TextclsError, MemoryError) as error:
+            self.reloads["failed"] += 1
+            failures.append(str(error) or f"model {version} does not fit in memory")
+            return served
+
+    def _held(self) -> list[Served]:
+        serving = self._serving
+        return [s for s in (serving.active, serving.candidate) if s] if serving else []
+
+    def _held_file(self, name: str) -> bytes | None:
+        for served in self._held():
+            model = served.model
+            if name == model_name(model.version):
+                return encode_model(model)
+            for epoch, idf in ((0, model.idf), (served.epoch, served.idf)):
+                if name == epoch_name(model.version, epoch):
+                    return pack_idf(idf)
+        return None

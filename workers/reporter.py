@@ -1,0 +1,92 @@
+"""What a worker tells Redis, off its hot path: a heartbeat, and the counts of committed batches."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from textcls.features.live_idf import join_rows
+from textcls.features.rows import TermRows
+from textcls.model import Model
+from workers.background import Background
+from workers.reloader import Reloader
+from workers.store.connection import StoreError
+from workers.store.heartbeats import Heartbeat, beat, forget
+from workers.store.stream import Stream
+
+REPORT_SECONDS = 2.0
+# Terms that one report may hold. Past it the stream is sampled, so that cost and memory stay flat.
+MAX_TERMS = 500_000
+
+
+class _Committed(NamedTuple):
+    model: Model
+    topic: str
+    terms: TermRows
+    partitions: Sequence[int]
+    offsets: Sequence[int]
+
+
+class Reporter(Background):
+    def __init__(self, reloader: Reloader) -> None:
+        super().__init__("reporter", REPORT_SECONDS)
+        self._reloader, self._registry = reloader, reloader.registry
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._lock = threading.Lock()
+        self._waiting: list[_Committed] = []
+        self._size = 0
+
+    @property
+    def wants_counts(self) -> bool:
+        """While this is false, a batch need not keep its terms."""
+        return self._size < MAX_TERMS
+
+    def count(
+        self,
+        model: Model,
+        terms: TermRows,
+        topic: str,
+        partitions: Sequence[int],
+        offsets: Sequence[int],
+    ) -> None:
+        """Hand over a batch, once it is committed: a partition and an offset for each row."""
+        with self._lock:
+            if self.wants_counts and len(terms):
+                self._waiting.append(_Committed(model, topic, terms, partitions, offsets))
+                self._size += len(terms.ids) + len(terms) + 100
+
+    def step(self) -> None:
+        # The reloader reports an outage.
+        with contextlib.suppress(StoreError):
+            self._send_counts()
+            beat(self._registry, self._heartbeat())
+
+    def finish(self) -> None:
+        with contextlib.suppress(StoreError):
+            self._send_counts()
+            forget(self._registry, self._name)
+
+    def _send_counts(self) -> None:
+        with self._lock:
+            waiting, self._waiting, self._size = self._waiting, [], 0
+        for (_, topic), run in groupby(waiting, lambda batch: (batch.model.version, batch.topic)):
+            batches = list(run)
+            Stream(self._registry, batches[0].model).add(
+                join_rows([batch.terms for batch in batches]),
+                topic,
+                np.concatenate([batch.partitions for batch in batches], dtype=np.int64),
+                np.concatenate([batch.offsets for batch in batches], dtype=np.int64),
+            )
+
+    def _heartbeat(self) -> Heartbeat:
+        now = self._registry.now()
+        serving, problem = self._reloader.current(), self._reloader.problem
+        if serving is None:
+            return Heartbeat(self._name, now, problem=problem)
+        active, candidate = serving.active, serving.candidate and serving.candidate.model.version
+        return Heartbeat(self._name, now, active.model.version, active.epoch, candidate, problem)

@@ -1,0 +1,64 @@
+"""Reaching Redis, and saying in one line why it can't be reached."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import redis
+
+from textcls.errors import ConfigError, TextclsError
+from workers.settings import RedisSettings
+
+TIMEOUT_SECONDS = 5.0
+
+
+class StoreError(TextclsError):
+    """Redis is out of reach, or refused a command."""
+
+
+def connect(settings: RedisSettings) -> redis.Redis:
+    """Return a client that connects on first use, and never sends a command twice."""
+    tls = {}
+    if settings.redis_ca_file:
+        if not settings.redis_url.startswith("rediss://"):
+            raise ConfigError("--redis-ca-file needs a --redis-url that starts with rediss://")
+        if not settings.redis_ca_file.is_file():
+            raise ConfigError(f"--redis-ca-file {settings.redis_ca_file} is not a file")
+        tls = {"ssl_ca_certs": str(settings.redis_ca_file)}
+    try:
+        return redis.Redis.from_url(
+            settings.redis_url,
+            password=settings.redis_password,
+            socket_timeout=TIMEOUT_SECONDS,
+            socket_connect_timeout=TIMEOUT_SECONDS,
+            # Each read waits its turn for the GIL, so a busy worker needs a model in few reads.
+            socket_read_size=4 << 20,
+            **tls,
+        )
+    except ValueError:
+        # The parser's message can quote the password.
+        raise ConfigError(
+            "--redis-url takes redis://HOST:PORT/DB, or rediss:// for TLS; "
+            "put a password in TEXTCLS_REDIS_PASSWORD"
+        ) from None
+
+
+def address(client: redis.Redis) -> str:
+    """Return HOST:PORT/DB, which holds no secret."""
+    place = client.connection_pool.connection_kwargs
+    server = place.get("path") or f"{place.get('host', 'localhost')}:{place.get('port', 6379)}"
+    return f"{server}/{place.get('db', 0)}"
+
+
+@contextmanager
+def reaching(client: redis.Redis) -> Iterator[None]:
+    """Turn the client's errors into `StoreError`."""
+    try:
+        yield
+    except redis.AuthenticationError:
+        raise StoreError(
+            f"Redis at {address(client)} refused the login: check TEXTCLS_REDIS_PASSWORD"
+        ) from None
+    except redis.RedisError as error:
+        # A pipeline's error starts by quoting the command, with its data.
+        cause = str(error).rpartition("caused error: ")[2][:300]
+        raise StoreError(f"can't use Redis at {address(client)}: {cause}") from None

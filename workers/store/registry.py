@@ -1,0 +1,294 @@
+"""Models and IDF epochs in Redis. Each change is one transaction on the deployment record."""
+
+import logging
+import math
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from redis import Redis, WatchError
+from redis.client import Pipeline
+
+from textcls.arrays import F32
+from textcls.errors import ModelFileError
+from textcls.model import Model
+from textcls.modelfile import decode_model, encode_model
+from textcls.settings import setting
+from workers.settings import RedisSettings
+from workers.store.connection import address, connect, reaching
+from workers.store.deployment import (
+    FORMAT,
+    Deployment,
+    Epoch,
+    Mode,
+    Refusal,
+    RegistryError,
+    StoredModel,
+    decode_deployment,
+    epoch_name,
+    model_name,
+)
+from workers.store.directory import ModelDirectory, default_root
+from workers.store.packing import pack_idf, unpack_idf
+
+log = logging.getLogger(__name__)
+
+NO_MODEL = "no model is published: run `textcls publish MODEL`"
+
+# Changes the record, given Redis's time. It may return files to store in the same transaction.
+Edit = Callable[[Deployment, float], Mapping[str, bytes] | None]
+
+
+@dataclass(frozen=True)
+class RegistrySettings:
+    redis: RedisSettings = field(default_factory=RedisSettings)
+    model_dir: Path | None = setting(
+        None, "Where models are kept in case Redis loses its data. Default: ~/.local/state/textcls."
+    )
+
+
+def open_registry(settings: RegistrySettings, namespace: str) -> "Registry":
+    client = connect(settings.redis)
+    root = settings.model_dir or default_root(address(client))
+    return Registry(client, namespace, ModelDirectory(root / f"{namespace}.models"))
+
+
+class Registry:
+    """Methods raise `StoreError` if Redis fails, and `RegistryError` if the request is wrong."""
+
+    def __init__(self, redis: Redis, namespace: str, directory: ModelDirectory) -> None:
+        self.redis = redis
+        self.namespace = namespace
+        self.directory = directory
+        self.backup_error: str | None = None
+        self._record = self.key("deployment")
+
+    def key(self, *parts: object) -> str:
+        return ":".join(map(str, (self.namespace, *parts)))
+
+    def deployment(self) -> Deployment | None:
+        with reaching(self.redis):
+            return self._read(self.redis)
+
+    def require_deployment(self) -> Deployment:
+        if (deployment := self.deployment()) is None:
+            raise RegistryError(NO_MODEL)
+        return deployment
+
+    def load_model(self, version: str) -> Model:
+        try:
+            model = decode_model(self._require_file(model_name(version)))
+        except ModelFileError as error:
+            raise ModelFileError(f"model {version} in Redis: {error}") from None
+        if model.version != version:
+            raise ModelFileError(f"model {version} in Redis is really {model.version}")
+        return model
+
+    def load_idf(self, model: Model, epoch: int) -> F32:
+        data = self._require_file(epoch_name(model.version, epoch))
+        return unpack_idf(data, len(model.idf), f"epoch {epoch} of model {model.version}")
+
+    def missing_files(self, deployment: Deployment) -> list[str]:
+        names = sorted(deployment.files())
+        with reaching(self.redis), self.redis.pipeline(transaction=False) as pipeline:
+            for name in names:
+                pipeline.exists(self.key("file", name))
+            return [
+                name for name, found in zip(names, pipeline.execute(), strict=True) if not found
+            ]
+
+    def publish(self, model: Model, mode: Mode | None = None, percent: float = 100) -> Deployment:
+        """Store a model with its epoch 0. Make it active or, given a `mode`, the candidate."""
+        version, data, profile = model.version, encode_model(model), model.profile
+        accuracy = profile.accuracy if math.isfinite(profile.accuracy) else None
+
+        def edit(deployment: Deployment, now: float) -> dict[str, bytes]:
+            if mode and not deployment.models:
+                raise RegistryError(f"a {mode} needs an active model to be compared with")
+            new = StoredModel(
+                now, len(data), len(model.labels), profile.documents, accuracy, [Epoch(0, now)]
+            )
+            deployment.models.setdefault(version, new).published_at = now
+            if mode:
+                deployment.start_rollout(version, mode, percent, now)
+            else:
+                deployment.activate(version)
+            return {model_name(version): data, epoch_name(version, 0): pack_idf(model.idf)}
+
+        return self._change(edit, first=version)
+
+    def activate(self, prefix: str) -> Deployment:
+        return self._change(lambda d, _: d.activate(self._stored(d.find(prefix))))
+
+    def rollback(self) -> Deployment:
+        def edit(deployment: Deployment, _: float) -> None:
+            if deployment.previous is None:
+                raise RegistryError(f"no model was active before {deployment.active}")
+            deployment.activate(self._stored(deployment.previous))
+
+        return self._change(edit)
+
+    def start_rollout(self, prefix: str, mode: Mode, percent: float) -> Deployment:
+        """Naming the present candidate changes its mode and share, and keeps its evidence."""
+        return self._change(
+            lambda d, now: d.start_rollout(self._stored(d.find(prefix)), mode, percent, now)
+        )
+
+    def promote(self, rollout: str | None) -> bool:
+        """Make the candidate active. Return False, and do nothing, if that rollout has ended."""
+        return self._end_rollout(rollout, promote=True)
+
+    def abort(self, rollout: str | None) -> bool:
+        """Withdraw the candidate. Return False, and do nothing, if that rollout has ended."""
+        return self._end_rollout(rollout, promote=False)
+
+    def add_epoch(
+        self, version: str, idf: F32, *, documents: int = 0, step: float = 1, changed: float = 0
+    ) -> int:
+        """Store a model's next epoch and return its number. It serves unless another is pinned."""
+
+        def edit(deployment: Deployment, now: float) -> dict[str, bytes]:
+            model = deployment.models[deployment.find(version)]
+            deployment.last_epoch += 1
+            deployment.epochs_published += 1
+            model.epochs.append(Epoch(deployment.last_epoch, now, documents, step, changed))
+            model.refusal = None
+            return {epoch_name(version, deployment.last_epoch): pack_idf(idf)}
+
+        return self._change(edit).last_epoch
+
+    def refuse_epoch(self, version: str, documents: int, reason: str) -> None:
+        def edit(deployment: Deployment, now: float) -> None:
+            deployment.epochs_refused += 1
+            deployment.models[deployment.find(version)].refusal = Refusal(now, documents, reason)
+
+        self._change(edit)
+
+    def pin(self, version: str, epoch: int | None) -> Deployment:
+        """Hold a model at an epoch; None lets it follow the stream again."""
+
+        def edit(deployment: Deployment, _: float) -> None:
+            model = deployment.models[deployment.find(version)]
+            if epoch is not None:
+                model.require_epoch(epoch)
+            model.pinned = epoch
+
+        return self._change(edit)
+
+    def back_up(self, deployment: Deployment, files: Mapping[str, bytes] | None = None) -> None:
+        """Copy to the model directory. A failure is logged, and left in `backup_error`."""
+        fresh = files or {}
+        try:
+            self.directory.save(deployment, lambda n: fresh.get(n) or self._file(n), fresh)
+            self.backup_error = None
+        except OSError as error:
+            problem = f"can't keep a copy of the models in {self.directory.path}: {error.strerror}"
+            if problem != self.backup_error:
+                log.warning("%s; set TEXTCLS_MODEL_DIR", problem)
+            self.backup_error = problem
+
+    def restore(
+        self, known: Deployment | None = None, held: Callable[[str], bytes | None] = lambda _: None
+    ) -> Deployment | None:
+        """Put back what Redis has lost, from the model directory and from what the caller holds.
+
+        Return the record that is then in Redis.
+        """
+        try:
+            saved = self.directory.deployment()
+        except (OSError, RegistryError) as error:
+            log.debug("the model directory can't be read: %s", error)
+            saved = None
+        copy = saved if known is None or (saved and saved.revision > known.revision) else known
+        with reaching(self.redis), self.redis.pipeline() as transaction:
+            transaction.watch(self._record)
+            current = self._read(transaction)
+            wanted = copy if copy and (current is None or copy.follows(current)) else current
+            if wanted is None:
+                return None
+            transaction.multi()
+            for name in self.missing_files(wanted):
+                if data := held(name) or self.directory.read(name):
+                    transaction.set(self.key("file", name), data)
+            if wanted is not current:
+                transaction.set(self._record, msgspec.json.encode(wanted))
+            try:
+                if transaction.execute():
+                    log.warning("restored what Redis had lost", extra={"model": wanted.active})
+            except WatchError:
+                return self.deployment()
+        return wanted
+
+    def _end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
+        ended = False
+
+        def edit(deployment: Deployment, _: float) -> None:
+            nonlocal ended
+            candidate = deployment.candidate if deployment.rollout == rollout else None
+            ended = candidate is not None
+            if candidate and promote:
+                deployment.activate(self._stored(candidate))
+            elif candidate:
+                deployment.end_rollout()
+
+        self._change(edit)
+        return ended
+
+    def _change(self, edit: Edit, first: str | None = None) -> Deployment:
+        with reaching(self.redis), self.redis.pipeline() as transaction:
+            while True:
+                transaction.watch(self._record)
+                deployment = self._read(transaction)
+                if deployment is None:
+                    if first is None:
+                        raise RegistryError(NO_MODEL)
+                    deployment = Deployment(uuid.uuid4().hex, first, {}, FORMAT)
+                before, now = deployment.files(), self.now()
+                files = edit(deployment, now) or {}
+                deployment.prune()
+                # The clock keeps revisions in order even if Redis went back to an old snapshot.
+                deployment.revision = max(deployment.revision + 1, int(now * 1000))
+                transaction.multi()
+                for name, data in files.items():
+                    transaction.set(self.key("file", name), data)
+                for name in before - deployment.files():
+                    transaction.delete(self.key("file", name))
+                transaction.set(self._record, msgspec.json.encode(deployment))
+                try:
+                    transaction.execute()
+                    break
+                except WatchError as error:
+                    # A lost connection is reported this way too, and may have applied the change.
+                    if error.__context__:
+                        raise
+        self.back_up(deployment, files)
+        return deployment
+
+    def now(self) -> float:
+        """Redis's clock: the one that all machines share."""
+        with reaching(self.redis):
+            seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    def _read(self, client: Redis | Pipeline) -> Deployment | None:
+        data = client.get(self._record)
+        return (
+            decode_deployment(data, f"{self._record} in Redis") if isinstance(data, bytes) else None
+        )
+
+    def _stored(self, version: str) -> str:
+        if not self.redis.exists(self.key("file", model_name(version))):
+            raise RegistryError(f"Redis has lost model {version}: publish its file again")
+        return version
+
+    def _file(self, name: str) -> bytes | None:
+        with reaching(self.redis):
+            data = self.redis.get(self.key("file", name))
+        return data if isinstance(data, bytes) else None
+
+    def _require_file(self, name: str) -> bytes:
+        if (data := self._file(name)) is None:
+            raise RegistryError(f"{name} is not in Redis")
+        return data
