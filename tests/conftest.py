@@ -91,3 +91,12 @@ def model_file(model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def weak_model_file(weak_model, tmp_path_factory):
     return _saved(weak_model, tmp_path_factory)
+
+
+@pytest.fixture
+def registry(redis_server, cli):
+    """The registry that `cli`'s commands see, in a new Redis."""
+    cli.env |= redis_server.env
+    registry = cli.registry()
+    yield registry
+    registry.redis.close()

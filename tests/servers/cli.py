@@ -93,6 +93,15 @@ class Cli:
         merged = inherited | self.env | (env or {})
         return {name: str(value) for name, value in merged.items() if value is not None}
 
+    def registry(self):
+        """Open, in this process, the registry that the commands use."""
+        from workers.settings import RedisSettings
+        from workers.store.registry import RegistrySettings, open_registry
+
+        redis = RedisSettings(self.env["TEXTCLS_REDIS_URL"])
+        settings = RegistrySettings(redis, Path(self.env["TEXTCLS_MODEL_DIR"]))
+        return open_registry(settings, self.env["TEXTCLS_NAMESPACE"])
+
     def run(self, *arguments, input=None, env=None, check=True, timeout=300):
         """Run a command to its end. With `check`, it must succeed."""
         result = subprocess.run(
