@@ -10,11 +10,12 @@ import msgspec
 
 from textcls.documents import Document, compose, kind_of, to_id, to_label
 from textcls.errors import ConfigError, InputError
+from textcls.settings import setting
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_COPIED_NESTING = 64
 
-_UNPARSED = (msgspec.DecodeError, UnicodeError, RecursionError)
+UNPARSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 # Escaped backslashes and whole pairs are matched only so as to be stepped over.
 _HALF_A_PAIR = re.compile(
     r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
@@ -25,13 +26,13 @@ _HALF_A_PAIR = re.compile(
 class Fields:
     """Where a message keeps each part of a document. Dots lead into nested objects."""
 
-    text_field: str = "text"
-    title_field: str = "title"
-    html_field: str = "html"
-    id_field: str = "id"
-    label_field: str = "label"
-    copy_fields: tuple[str, ...] = ()
-    plain_text: bool = False
+    text_field: str = setting("text", "The message field with the text; a.b if it is nested.")
+    title_field: str = setting("title", "The message field with the title.")
+    html_field: str = setting("html", "The message field with an HTML page.")
+    id_field: str = setting("id", "The message field with the document's id.")
+    label_field: str = setting("label", "The message field with the true label, for metrics.")
+    copy_fields: str = setting("", "Message fields to repeat in each label message: a,b.c.")
+    plain_text: bool = setting(False, "Each message is a UTF-8 text, and not JSON.")
 
 
 class DocumentDecoder:
@@ -44,7 +45,8 @@ class DocumentDecoder:
     def __init__(self, fields: Fields | None = None) -> None:
         self._fields = fields = fields or Fields()
         self._content_names = (fields.text_field, fields.title_field, fields.html_field)
-        if fields.plain_text and fields.copy_fields:
+        self._copied = split_names(fields.copy_fields)
+        if fields.plain_text and self._copied:
             raise ConfigError("plain-text messages have no fields to copy: drop one setting")
         self._usual = _usual_message_decoder(fields)
 
@@ -56,7 +58,7 @@ class DocumentDecoder:
         if self._usual is not None:
             try:
                 usual = self._usual.decode(value)
-            except _UNPARSED:
+            except UNPARSED:
                 pass
             else:
                 text, title, label = usual.text, usual.title, usual.label
@@ -85,7 +87,7 @@ class DocumentDecoder:
             document.label = to_label(pick(record, fields.label_field))
         except InputError:
             document.label = None
-        document.copied = copy_fields(record, fields.copy_fields)
+        document.copied = copy_fields(record, self._copied)
         return document
 
 
@@ -93,7 +95,7 @@ def parse_json(value: bytes | str) -> Any:
     """Parse JSON as producers write it: with a BOM, NaN, raw line breaks or half an emoji."""
     try:
         return msgspec.json.decode(value)
-    except _UNPARSED:
+    except UNPARSED:
         text = value.removeprefix("\ufeff") if isinstance(value, str) else _to_text(value)
     try:
         return json.loads(mend_surrogates(text), strict=False)
@@ -135,6 +137,15 @@ def copy_fields(record: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, 
     return copied or None
 
 
+def split_names(names: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in re.split("[,，]", names)) if names else ()
+
+
+def is_simple_name(name: str) -> bool:
+    """Whether a name leads into no nested object, and msgspec can give it to a slot."""
+    return not re.search(r'[."\\\x00-\x1f]', name)
+
+
 def _is_deeper(value: object, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
@@ -159,7 +170,7 @@ def _usual_message_decoder(fields: Fields) -> msgspec.json.Decoder[Any] | None:
         "label": fields.label_field,
     }
     distinct = set(names.values())
-    special = any(re.search(r'[."\\\x00-\x1f]', name) for name in distinct)
+    special = not all(map(is_simple_name, distinct))
     if fields.plain_text or fields.copy_fields or special or len(distinct) < len(names):
         return None
     slots: list[tuple[str, Any, None]] = [

@@ -1,13 +1,14 @@
 """Precision, recall and F from counts, for offline evaluation and rolling windows alike."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import msgspec
 
 # How many documents had each (true label, given label). None is an abstention.
-Confusion = Mapping[tuple[str, str | None], int]
+# Counts that stand for a sample may be fractions.
+Confusion = Mapping[tuple[str, str | None], float]
 
 
 class Scores(msgspec.Struct, frozen=True):
@@ -19,13 +20,13 @@ class Scores(msgspec.Struct, frozen=True):
 
 
 class ClassScores(Scores, frozen=True):
-    support: int  # documents that are of the class
-    predicted: int  # documents that were given it
-    abstained: int  # documents of the class that were given no label
+    support: float  # documents that are of the class
+    predicted: float  # documents that were given it
+    abstained: float  # documents of the class that were given no label
 
 
 class Summary(msgspec.Struct, frozen=True):
-    documents: int
+    documents: float
     accuracy: float  # an abstention counts as wrong
     coverage: float  # share of the documents that were given a label
     micro: Scores
@@ -33,7 +34,7 @@ class Summary(msgspec.Struct, frozen=True):
     classes: dict[str, ClassScores]
 
 
-def scores(*, right: int, predicted: int, support: int) -> Scores:
+def scores(*, right: float, predicted: float, support: float) -> Scores:
     """Score one class, or several pooled.
 
         precision = right / predicted    recall = right / support
@@ -59,23 +60,23 @@ def summarize(confusion: Confusion, labels: Iterable[str] = ()) -> Summary:
     >>> summarize({("a", "a"): 2, ("a", None): 1, ("b", "a"): 1}).macro.recall
     0.3333333333333333
     """
-    support: Counter[str] = Counter()
-    predicted: Counter[str] = Counter()
+    support: defaultdict[str, float] = defaultdict(int)
+    predicted: defaultdict[str, float] = defaultdict(int)
     for (truth, given), count in confusion.items():
         support[truth] += count
         if given is not None:
             predicted[given] += count
 
     classes = {}
-    for label in dict.fromkeys([*labels, *sorted(support + predicted)]):
-        counts = {"predicted": predicted[label], "support": support[label]}
+    counted = sorted(label for label in {*support, *predicted} if support[label] + predicted[label])
+    for label in dict.fromkeys([*labels, *counted]):
+        hits, abstained = confusion.get((label, label), 0), confusion.get((label, None), 0)
+        own = scores(right=hits, predicted=predicted[label], support=support[label])
         classes[label] = ClassScores(
-            *msgspec.structs.astuple(scores(right=confusion.get((label, label), 0), **counts)),
-            abstained=confusion.get((label, None), 0),
-            **counts,
+            own.precision, own.recall, own.f1, support[label], predicted[label], abstained
         )
     right = sum(confusion.get((label, label), 0) for label in classes)
-    documents, labelled = support.total(), predicted.total()
+    documents, labelled = sum(support.values()), sum(predicted.values())
     seen = [each for each in classes.values() if each.support or each.predicted]
     return Summary(
         documents=documents,

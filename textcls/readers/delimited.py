@@ -1,0 +1,145 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from textcls.decoding import MAX_MESSAGE_BYTES
+from textcls.errors import ConfigError, InputError
+from textcls.readers.options import ReadOptions
+from textcls.readers.rows import Batch, in_batches
+from textcls.readers.source import Source
+from textcls.readers.tables import Cells, Layout, find_header, guess_layout, table_rows
+
+_SEPARATORS = "\t,;|"
+_SAMPLE_ROWS = 1000
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
+
+
+def read_delimited(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    separator, layout = _find_layout(source, options)
+    table = _split(source, source.lines(), separator)
+    if not layout.header_line and source.sample and _EXCEL_HINT.match(source.sample[0]):
+        table = islice(table, 1, None)
+    rows = table_rows(
+        table, layout, options, labelled=labelled, separator=separator, error=source.error
+    )
+    return in_batches(rows, lambda: source.drained)
+
+
+def looks_delimited(source: Source, options: ReadOptions) -> bool:
+    """Whether a file without a telling name is a table, and not lines of prose."""
+    for separator in _separators(source, options):
+        sample = _sample(source, separator)
+        if header := find_header(sample, options):
+            parts, width = header[0], len(header[1].names)
+            if parts > 1 or (width > 1 and _share(sample, range(width, width + 1)) > 0.8):
+                return True
+    return _is_tabbed(source)
+
+
+def _find_layout(source: Source, options: ReadOptions) -> tuple[str, Layout]:
+    samples = {each: _sample(source, each) for each in _separators(source, options)}
+    if names := options.column_names:
+        widths = range(len(names), len(names) + 1)
+        return max(samples, key=lambda each: _share(samples[each], widths)), Layout(names)
+    headers = [
+        (header[0], len(header[1].names), separator == ",", separator, header[1])
+        for separator, sample in samples.items()
+        if (header := find_header(sample, options))
+    ]
+    if headers:
+        return max(headers, key=lambda header: header[:3])[3:]
+    separator = max(samples, key=lambda each: (_share(samples[each], range(2, 3)), each == ","))
+    if "\t" in samples and _is_tabbed(source):
+        separator = "\t"
+    sample = [row for row in samples[separator] if not _EXCEL_HINT.match(separator.join(row[1]))]
+    try:
+        return separator, guess_layout(sample, loose=separator == "\t")
+    except InputError as error:
+        raise source.error(1, f"{error}; --format lines reads each line as one text") from None
+
+
+def _separators(source: Source, options: ReadOptions) -> str:
+    if options.delimiter:
+        separator = {"tab": "\t", r"\t": "\t"}.get(options.delimiter, options.delimiter)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise ConfigError("--delimiter must be one character other than a quote, or 'tab'")
+        return separator
+    if source.sample and (hint := _EXCEL_HINT.match(source.sample[0])) and hint[1] in _SEPARATORS:
+        return hint[1]
+    return "\t" if options.format == "tsv" else _SEPARATORS
+
+
+def _sample(source: Source, separator: str) -> list[Cells]:
+    rows = []
+    with suppress(InputError):  # The separator may be wrong, or the last row cut.
+        for row in islice(_split(source, source.sample, separator), _SAMPLE_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _is_tabbed(source: Source) -> bool:
+    rows = [
+        (line, [cell for cell in cells if cell.strip()]) for line, cells in _sample(source, "\t")
+    ]
+    return _share(rows, range(2, 1000)) > 0.8
+
+
+def _share(sample: list[Cells], widths: range) -> float:
+    found = [len(cells) for _, cells in sample if any(map(str.strip, cells))]
+    return sum(width in widths for width in found) / max(len(found), 1)
+
+
+def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    csv.field_size_limit(MAX_MESSAGE_BYTES)
+    return _split_tabs(lines) if separator == "\t" else _split_csv(source, lines, separator)
+
+
+def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = (
+            "a carriage return stands outside quotes"
+            if "new-line" in str(error)
+            else 'a quote is not closed, or one inside a quoted text is not doubled ("")'
+        )
+        raise source.error(line, problem) from None
+
+
+def _split_tabs(lines: Iterable[str]) -> Iterator[Cells]:
+    """Spreadsheets quote a TSV's cells, scripts don't: a quote counts only where it makes sense."""
+    numbered = enumerate(lines, 1)
+    ahead: deque[tuple[int, str]] = deque()
+    tabs = 1
+
+    def continued(first: str) -> Iterator[str]:
+        yield first
+        for index in range(10_000):
+            if index == len(ahead):
+                ahead.extend(islice(numbered, 1))
+            # Two lines that are each a whole row are not one text with a line break.
+            if index == len(ahead) or min(first.count("\t"), ahead[index][1].count("\t")) >= tabs:
+                return
+            yield ahead[index][1]
+
+    while item := ahead.popleft() if ahead else next(numbered, None):
+        number, line = item
+        cells = line.rstrip("\r\n").split("\t")
+        if '"' in line:
+            reader = csv.reader(continued(line), delimiter="\t", skipinitialspace=True, strict=True)
+            with suppress(csv.Error):
+                cells = next(reader)
+                for _ in range(reader.line_num - 1):
+                    ahead.popleft()
+        if len(cells) > 1:
+            tabs = len(cells) - 1 if number < 50 else min(tabs, len(cells) - 1)
+        yield number, cells

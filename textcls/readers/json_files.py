@@ -1,0 +1,178 @@
+"""JSON Lines, and JSON arrays or runs of indented objects."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+
+from textcls.decoding import MAX_MESSAGE_BYTES, UNPARSED, is_simple_name, parse_json, pick
+from textcls.documents import Document, kind_of
+from textcls.errors import InputError
+from textcls.readers.names import CONTENT, check_names, find_name, match_names, quote_all
+from textcls.readers.options import ReadOptions
+from textcls.readers.rows import Batch, Row, in_batches, make_row
+from textcls.readers.source import Source
+
+_MAX_KEYS = 200  # beyond this, keys are data and not a schema
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+
+
+def read_json_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    records = _Records(source, options, labelled)
+    for numbers, block in source.blocks():
+        documents = records.decode_usual(block)
+        if documents is not None and len(documents) == len(numbers):
+            yield Batch(numbers, documents)
+        else:
+            yield from in_batches(records.rows(_parse_lines(source, numbers, block)))
+
+
+def read_json(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    return in_batches(_Records(source, options, labelled).rows(_parse_values(source)))
+
+
+class _Records:
+    """Learns a file's keys as they appear. A part keeps the key that it was first found under."""
+
+    def __init__(self, source: Source, options: ReadOptions, labelled: bool) -> None:
+        self._source, self._options, self._labelled = source, options, labelled
+        self._keys: dict[str, None] = {}
+        self._names: dict[str, str] = {}
+        self._copied: tuple[str, ...] = ()
+        self._usual: msgspec.json.Decoder[Any] | None = None
+
+    def rows(self, values: Iterator[tuple[int, Any]]) -> Iterator[Row]:
+        if not self._keys:
+            values = self._learn_from_first(values)
+        for line, value in values:
+            try:
+                yield self._row(line, value)
+            except InputError as error:
+                raise self._source.error(line, error) from None
+
+    def decode_usual(self, block: bytes) -> list[Document] | None:
+        """Decode many lines in one call, or return None if any of them needs a closer look."""
+        if self._usual is None:
+            return None
+        try:
+            records = self._usual.decode_lines(block)
+        except UNPARSED:
+            return None
+        documents = [
+            Document(
+                record.text,
+                record.title,
+                (),
+                None if record.id == "" else record.id,
+                None if record.label is None else str(record.label).strip() or None,
+            )
+            for record in records
+            if record.text or record.title
+        ]
+        return documents if len(documents) == len(records) else None
+
+    def _row(self, line: int, value: Any) -> Row:
+        if isinstance(value, str):
+            return line, Document(value), None
+        if not isinstance(value, dict):
+            raise InputError(f"a row must be a JSON object, not {kind_of(value)}")
+        if not value.keys() <= self._keys.keys():
+            self._learn(value)
+        names = [self._names[part] for part in CONTENT if part in self._names]
+        if not any(name in value or pick(value, name) is not None for name in names):
+            raise InputError(f"the row has no {quote_all(names)}, only {quote_all(list(value))}")
+        return make_row(line, value, self._names, self._copied, labelled=self._labelled)
+
+    def _learn_from_first(self, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+        """Look at several rows together, since the very first may lack a key."""
+        first: list[tuple[int, Any]] = []
+        failure = None
+        try:
+            for item in islice(values, 1000):
+                first.append(item)
+        except InputError as error:
+            failure = error
+        keys = [key for _, value in first if isinstance(value, dict) for key in value]
+        if keys:
+            try:
+                self._learn(keys)
+                check_names(self._names, list(self._keys), self._options, labelled=False)
+            except InputError as error:
+                raise self._source.error(first[0][0], error) from None
+        yield from first
+        if failure:
+            raise failure
+        yield from values
+
+    def _learn(self, keys: Iterable[str]) -> None:
+        names = list(dict.fromkeys(chain(self._keys, keys)))
+        self._names = match_names(names, self._options, labelled=self._labelled, known=self._names)
+        self._copied = tuple(find_name(name, names) or name for name in self._options.copied_names)
+        if len(self._keys) < _MAX_KEYS:
+            self._keys = dict.fromkeys(names)
+            self._usual = self._usual_decoder()
+
+    def _usual_decoder(self) -> msgspec.json.Decoder[Any] | None:
+        names = self._names
+        simple = all(map(is_simple_name, [*self._keys, *names.values()]))
+        if self._copied or "html" in names or not simple or len(set(names.values())) < len(names):
+            return None
+        slots: list[tuple[str, Any, Any]] = [
+            ("text", str, ""),
+            ("title", str, ""),
+            ("id", str | int | None, None),
+            ("label", str | int | None, None),
+        ]
+        # A part without a key gets one that no file has, and so keeps its default.
+        rename = {slot[0]: names.get(slot[0], f"\uffff{slot[0]}") for slot in slots}
+        for index, key in enumerate(key for key in self._keys if key not in names.values()):
+            slots.append((f"other{index}", msgspec.Raw, None))
+            rename[f"other{index}"] = key
+        row = msgspec.defstruct("Row", slots, rename=rename, forbid_unknown_fields=True, gc=False)
+        return msgspec.json.Decoder(row)
+
+
+def _parse_lines(source: Source, numbers: range, block: bytes) -> Iterator[tuple[int, Any]]:
+    for number, line in zip(numbers, block.split(b"\n"), strict=False):
+        text = source.decode(line, number).strip().removeprefix("\ufeff")
+        if text:
+            try:
+                value = parse_json(text.removesuffix(","))
+            except InputError as error:
+                raise source.error(number, error) from None
+            yield number, value
+
+
+def _parse_values(source: Source) -> Iterator[tuple[int, Any]]:
+    """Yield the items of an array, or values that follow each other, without holding the file."""
+    scanner = json.JSONDecoder(strict=False)
+    pieces = source.texts()
+    text, place, line, in_array = "", 0, 1, False
+    while True:
+        gap = _BETWEEN_VALUES.match(text, place)
+        assert gap is not None
+        line += gap[0].count("\n")
+        place = gap.end()
+        if text.startswith("]" if in_array else "[", place):
+            in_array, place = not in_array, place + 1
+            continue
+        try:
+            end = scanner.raw_decode(text, place)[1]
+        except json.JSONDecodeError as error:
+            piece = next(pieces, None) if len(text) - place < MAX_MESSAGE_BYTES else None
+            if piece is not None:
+                text, place = text[place:] + piece, 0
+                continue
+            if place == len(text) and not in_array:
+                return
+            problem = "the file is cut short" if error.pos == len(text) else error.msg
+            line += text.count("\n", place, error.pos)
+            raise source.error(line, f"not valid JSON: {problem.removesuffix(' at')}") from None
+        except (RecursionError, ValueError):
+            raise source.error(line, "the JSON is nested too deeply, or too long") from None
+        yield line, parse_json(text[place:end])
+        line += text.count("\n", place, end)
+        place = end

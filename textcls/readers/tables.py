@@ -1,0 +1,175 @@
+"""Rows of cells, from a CSV file or a workbook: where the header is and what each column holds."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from textcls.documents import Document
+from textcls.errors import InputError
+from textcls.readers.names import (
+    CONTENT,
+    check_names,
+    find_name,
+    match_names,
+    parts_named,
+    quote_all,
+)
+from textcls.readers.options import ReadOptions
+from textcls.readers.rows import Row, make_row
+
+Cells = tuple[int, list[str]]  # a line number, and the row that starts there
+
+_ROWS_ABOVE_HEADER = 30
+_FEW_ROWS = 20
+_NAME_THE_COLUMNS = (
+    "name the header's columns with --text-column and --label-column, "
+    "or list the columns of a file without a header, as in --columns id,label,text"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    header_line: int = 0  # 0 without a header
+
+
+def find_header(sample: Sequence[Cells], options: ReadOptions) -> tuple[int, Layout] | None:
+    """Return the row that names most parts of a document, with how many it names."""
+    best: tuple[int, Layout] | None = None
+    for index, (line, cells) in enumerate(sample[:_ROWS_ABOVE_HEADER]):
+        parts = parts_named(cells, options)
+        if len(parts) <= (best[0] if best else 0):
+            continue
+        if len(parts) > 1 or _is_header(sample, index, *parts.values()):
+            best = len(parts), Layout([cell.strip().lstrip("\ufeff") for cell in cells], line)
+    return best
+
+
+def _is_header(sample: Sequence[Cells], index: int, column: int) -> bool:
+    """Tell a header with one usual name from a row whose label happens to be "review"."""
+    cells = sample[index][1]
+    if any(row != cells and row[column : column + 1] == [cells[column]] for _, row in sample):
+        return False
+    above = [_filled(row) for _, row in sample[:index]]
+    return not above or above[-1] == 0 or max(above) < _filled(cells)
+
+
+def guess_layout(sample: Sequence[Cells], *, loose: bool) -> Layout:
+    """Tell the label from the text in a table without a header, or refuse to.
+
+    With `loose`, a text may hold the separator, so only the outer cells can be labels.
+    """
+    rows = [_trimmed(cells) for _, cells in sample if _filled(cells)]
+    widths = [len(row) for row in rows]
+    if max(widths, default=1) == 1:
+        return Layout(["text"])
+    usual_width = max(set(widths), key=widths.count)
+    if usual_width == 2 and (loose or max(widths) == 2):
+        pairs = [(row[0].strip(), row[-1].strip()) for row in rows if len(row) > 1]
+        first, last = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        if _are_labels(first, last):
+            return Layout(["label", "text"])
+        if _are_labels(last, first):
+            return Layout(["text", "label"])
+    raise InputError(f"can't tell the columns of {quote_all(rows[0], 6)}: {_NAME_THE_COLUMNS}")
+
+
+def _are_labels(labels: list[str], texts: list[str]) -> bool:
+    classes = set(labels)
+    if len(classes) == len(labels) <= _FEW_ROWS:
+        return fmean(map(len, labels)) * 1.5 <= fmean(map(len, texts))
+    # A first value that stands alone among repeated ones is more likely an unknown header.
+    lone = [label for label in classes if labels.count(label) == 1]
+    if lone == labels[:1] and len(labels) > 3 * len(classes) and _looks_like_a_name(texts):
+        return False
+    return len(classes) < len(set(texts)) * (1 if len(labels) <= _FEW_ROWS else 0.7)
+
+
+def _looks_like_a_name(texts: list[str]) -> bool:
+    return len(texts[0]) <= 12 and len(texts[0]) < fmean(map(len, texts[1:])) * 0.7
+
+
+def table_rows(
+    table: Iterable[Cells],
+    layout: Layout,
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    separator: str | None,
+    error: Callable[[int, object], InputError],
+) -> Iterator[Row]:
+    """Turn the rows below the header into documents. `separator` is None for a workbook."""
+    header, width = layout.names, len(layout.names)
+    try:
+        names = match_names(header, options, labelled=labelled, known={})
+        check_names(names, header, options, labelled=labelled)
+        copied = tuple(_column(name, header) for name in options.copied_names)
+        places = {part: header.index(_column(name, header)) for part, name in names.items()}
+    except InputError as problem:
+        raise error(layout.header_line or 1, problem) from None
+    # Parts without a column read the empty cell that is added to every row.
+    text, title, id_, label = (places.get(part, -1) for part in ("text", "title", "id", "label"))
+    first_content = min(places[part] for part in CONTENT if part in places)
+    is_simple = not copied and "html" not in places
+
+    for line, cells in table:
+        if line <= layout.header_line or not any(map(str.strip, cells)):
+            continue
+        if len(cells) != width:
+            try:
+                cells = _fit(cells, width, first_content, separator)
+            except InputError as problem:
+                raise error(line, problem) from None
+        if layout.header_line and cells[-1].strip() == header[-1] and _repeats(cells, header):
+            continue
+        if is_simple:
+            cells.append("")
+            row_id, row_label = cells[id_].strip() or None, cells[label].strip() or None
+            yield line, Document(cells[text], cells[title], (), row_id, row_label), None
+            continue
+        try:
+            yield make_row(
+                line, dict(zip(header, cells, strict=True)), names, copied, labelled=True
+            )
+        except InputError as problem:
+            raise error(line, problem) from None
+
+
+def _fit(cells: list[str], width: int, content: int, separator: str | None) -> list[str]:
+    """Give a row the header's width, where that can be done in only one way."""
+    if separator is not None:
+        spare = len(_trimmed(cells)) - width
+        if spare > 0 and (width == 1 or (width == 2 and separator == "\t")):
+            end = content + spare + 1
+            cells = [*cells[:content], separator.join(cells[content:end]), *cells[end:]]
+        elif spare > 0 or len(cells) <= content:
+            raise InputError(
+                f"the row has {len(cells)} cells, not {width}: put quotes around a text that "
+                f"holds {separator!r} or a line break, or name another separator with --delimiter"
+            )
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Whether a row is the header again, as in files that were joined."""
+    return len(header) > 1 and [cell.strip().lstrip("\ufeff") for cell in cells] == header
+
+
+def _column(wanted: str, header: list[str]) -> str:
+    name = find_name(wanted, header)
+    if name is None or name not in header:
+        raise InputError(f'no column "{wanted}" among {quote_all(header)}')
+    if header.count(name) > 1:
+        raise InputError(f'two columns are called "{name}": rename one')
+    return name
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]
