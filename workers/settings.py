@@ -65,6 +65,10 @@ class Names:
     def monitor_group(self) -> str:
         return f"{self.namespace}.monitors"
 
+    @property
+    def replay_group(self) -> str:
+        return f"{self.namespace}.replays"
+
 
 @dataclass(frozen=True)
 class KafkaSettings:

@@ -15,6 +15,7 @@ from workers.kafka.kafka_python import (
     connection_options,
     new_consumer,
     poll_batch,
+    positions,
     translated,
 )
 from workers.kafka.port import Batch, KafkaError, Offsets, Partition
@@ -68,7 +69,11 @@ class Cluster:
         return sorted(partition["partition_index"] for partition in found["partitions"])
 
     def require(self, *topics: str) -> None:
-        if missing := [topic for topic in topics if not self.partitions(topic)]:
+        """Raise unless the topics exist, or the broker creates them as it would for any client."""
+        if missing := self._missing(topics):
+            with suppress(KafkaError), translated(self._settings, "find topics"):
+                self._reader(None).beginning_offsets([TopicPartition(t, 0) for t in missing], 1000)
+        if missing := self._missing(missing):
             raise KafkaError(
                 f"Kafka has no topic {', '.join(missing)}: run `textcls topics create`"
             )
@@ -77,7 +82,7 @@ class Cluster:
         self, topics: Sequence[str], partitions: int, replication: int | None = None
     ) -> list[str]:
         """Create those that are missing, and return them. Replication defaults to up to 3."""
-        missing = [topic for topic in topics if not self.partitions(topic)]
+        missing = self._missing(topics)
         if not missing:
             return []
         brokers = len(self._ask("describe the cluster", "describe_cluster")["brokers"])
@@ -102,26 +107,54 @@ class Cluster:
             return DEFAULT_SIZE_LIMIT
 
     def lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
-        places = [place for topic in topics for place in self._places(topic)]
+        places = self._places(*topics)
         if not places:
             return {}
-        committed = self.committed(group, places)
+        committed = self.committed(group, topics)
         with translated(self._settings, "read offsets"):
             starts = self._reader(None).beginning_offsets(places)
             ends = self._reader(None).end_offsets(places)
         return {p: Lag(starts[p], committed.get(p), ends[p]) for p in places}
 
-    def committed(self, group: str, places: Sequence[Partition]) -> Offsets:
-        request = {group: [TopicPartition(*place) for place in places]}
+    def committed(self, group: str, topics: Sequence[str]) -> Offsets:
+        request = {group: self._places(*topics)}
         found = self._ask(f"read the offsets of {group}", "list_group_offsets", request)[group]
         return {place: at.offset for place, at in found.items() if at.offset >= 0}
 
+    def commit(self, group: str, offsets: Offsets) -> None:
+        """Move a group that has no members."""
+        action = f"commit for {group}"
+        for error in self._ask(action, "alter_group_offsets", group, positions(offsets)).values():
+            if error is not errors.NoError:
+                raise KafkaError(self._settings.failure(action, error.__name__))
+
+    def ends(self, topic: str) -> Offsets:
+        places = self._places(topic)
+        with translated(self._settings, f"read {topic}"):
+            return dict(self._reader(None).end_offsets(places))
+
+    def fetch(self, topic: str, partition: int, offset: int) -> Batch:
+        """Return one record, or none if it is gone."""
+        starts = self.ends(topic)
+        if (topic, partition) in starts:
+            for batch in self.read(topic, starts=starts | {(topic, partition): offset}):
+                if partition in batch.partitions:
+                    first = batch.take([batch.partitions.index(partition)])
+                    return first if first.offsets[0] == offset else Batch()
+        return Batch()
+
     def read(
-        self, topic: str, since_ms: int | None = None, *, follow: bool = False
+        self,
+        topic: str,
+        since_ms: int | None = None,
+        *,
+        starts: Offsets | None = None,
+        follow: bool = False,
     ) -> Iterator[Batch]:
         """Yield committed records, outside any group, up to the topic's present end.
 
-        With `follow` there is no end, and an empty batch is yielded now and then while idle.
+        A partition is read from its place in `starts`, else from `since_ms`, else from its first
+        record. With `follow` there is no end, and an idle topic yields empty batches.
         """
         self.require(topic)
         places = self._places(topic)
@@ -130,16 +163,16 @@ class Cluster:
             reader.assign(places)
             ends = reader.end_offsets(places)
             if since_ms is None:
-                starts = reader.beginning_offsets(places)
+                firsts = reader.beginning_offsets(places)
             else:
                 found = reader.offsets_for_times(dict.fromkeys(places, since_ms))
-                starts = {p: found[p].offset if found[p] else ends[p] for p in places}
+                firsts = {p: found[p].offset if found[p] else ends[p] for p in places}
             for place in places:
-                reader.seek(place, starts[place])
+                reader.seek(place, (starts or {}).get(place, firsts[place]))
         heard = time.monotonic()
         while True:
             with translated(self._settings, f"read {topic}"):
-                if not follow and all(reader.position(p, 1000) >= ends[p] for p in places):
+                if not follow and all((reader.position(p, 1000) or 0) >= ends[p] for p in places):
                     return
                 batch = poll_batch(reader, 5000, 0.2)
                 if not batch and time.monotonic() - heard > self._settings.kafka_timeout:
@@ -161,8 +194,11 @@ class Cluster:
             self._readers[topic] = new_consumer(self._settings, None)
         return self._readers[topic]
 
-    def _places(self, topic: str) -> list[TopicPartition]:
-        return [TopicPartition(topic, partition) for partition in self.partitions(topic)]
+    def _missing(self, topics: Sequence[str]) -> list[str]:
+        return [topic for topic in topics if not self.partitions(topic)]
+
+    def _places(self, *topics: str) -> list[TopicPartition]:
+        return [TopicPartition(topic, p) for topic in topics for p in self.partitions(topic)]
 
     def _ask(self, action: str, method: str, *arguments: Any, **options: Any) -> Any:
         call = getattr(self._admin, method)

@@ -124,7 +124,7 @@ class GroupConsumer:
 
     def commit(self, offsets: Offsets) -> None:
         with translated(self._settings, "commit"):
-            self._consumer.commit(_positions(offsets), timeout_ms=self._settings.timeout_ms)
+            self._consumer.commit(positions(offsets), timeout_ms=self._settings.timeout_ms)
 
     def assignment(self) -> set[Partition]:
         return set(self._consumer.assignment())
@@ -208,7 +208,7 @@ class BatchProducer:
 
     def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
         def commit() -> None:
-            self._producer.send_offsets_to_transaction(_positions(offsets), group_metadata)
+            self._producer.send_offsets_to_transaction(positions(offsets), group_metadata)
             self._producer.commit_transaction()
 
         with translated(self._settings, "commit a transaction"):
@@ -219,5 +219,5 @@ class BatchProducer:
             self._producer.close(timeout=0)
 
 
-def _positions(offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
+def positions(offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
     return {TopicPartition(*place): OffsetAndMetadata(offset) for place, offset in offsets.items()}

@@ -65,6 +65,23 @@ class SizeLimits(NamedTuple):
     record: int = 1_000_000
     batch: int = 500_000
 
+    @classmethod
+    def within(cls, topic_limits: Sequence[int]) -> "SizeLimits":
+        # Half: a client's count of a batch's bytes is an estimate.
+        return cls(max(topic_limits), min(min(topic_limits) // 2, cls().batch))
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Headers = None
+
+
+def record_size(key: bytes | None, value: bytes, headers: Headers = None) -> int:
+    """Return no less than the bytes of a batch that holds just this record."""
+    carried = sum(len(name.encode()) + len(data or b"") + 10 for name, data in headers or ())
+    return 128 + len(key or b"") + len(value) + carried
+
 
 class Consumer(Protocol):
     """A member of a consumer group. It reads committed records, from the earliest.

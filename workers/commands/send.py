@@ -1,0 +1,64 @@
+"""`textcls send`"""
+
+import time
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from textcls.errors import InputError
+from textcls.readers import ReadOptions, read_messages
+from workers.kafka import open_producer
+from workers.kafka.cluster import Cluster
+from workers.kafka.port import SizeLimits, record_size
+from workers.settings import KafkaSettings, Names
+
+_IN_FLIGHT = 2000
+
+
+def send(
+    options: ReadOptions,
+    names: Names,
+    kafka: KafkaSettings,
+    file: Annotated[
+        Path | None, typer.Argument(help="Documents; standard input without it, or with -.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(min=0.001, help="Documents a second; no limit without it.")
+    ] = None,
+) -> None:
+    """Produce a file's documents to the documents topic, keyed by their ids."""
+    with Cluster(kafka) as cluster:
+        cluster.require(names.documents)
+        limit = cluster.size_limit(names.documents)
+    messages = read_messages(file, options)
+    # A pipe may pause, so each of its rows leaves at once.
+    piped = file is None or str(file) == "-"
+    step = 1 if piped else int(min(max((rate or float("inf")) / 50, 1), _IN_FLIGHT))
+    sent = flushed = 0
+    started = time.monotonic()
+    with closing(open_producer(kafka, SizeLimits.within([limit]))) as producer:
+        try:
+            while rows := list(islice(messages, step)):
+                keys = [None if row.id is None else str(row.id).encode() for row, _ in rows]
+                values = [value for _, value in rows]
+                for number, size in enumerate(map(record_size, keys, values), sent + 1):
+                    if size > limit:
+                        raise InputError(
+                            f"document {number:,} has {size:,} bytes, and {names.documents} takes "
+                            f"{limit:,}: raise the topic's max.message.bytes"
+                        )
+                if rate:
+                    time.sleep(max(0, started + sent / rate - time.monotonic()))
+                producer.send(names.documents, keys, values)
+                sent += len(rows)
+                if rate or sent - flushed >= _IN_FLIGHT:
+                    producer.flush()
+                    flushed = sent
+        except InputError as error:
+            producer.flush()
+            raise InputError(f"{error} (the first {sent:,} documents were sent)") from None
+        producer.flush()
+    print(f"Sent {sent:,} documents to {names.documents}")

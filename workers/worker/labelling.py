@@ -1,0 +1,180 @@
+"""From consumed records to the records that come of them. No I/O."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from textcls.arrays import Bool
+from textcls.decoding import DocumentDecoder
+from textcls.documents import Document
+from textcls.errors import InputError
+from textcls.features.rows import TermRows
+from textcls.labels import LabelMessage, Opinion, encode_label, label_messages
+from textcls.predictions import Abstention, Predictions
+from workers.dead_letters import Reason, dead_letter
+from workers.kafka.port import Batch, Headers, Record, record_size
+from workers.reloader import Served, Serving
+from workers.sampling import fractions, id_hashes
+from workers.worker.delivery import OutputLimits
+from workers.worker.review import LeastConfident, review_message
+from workers.worker.settings import LabellingSettings
+
+
+@dataclass
+class Output:
+    """Each record gives one label or one dead letter, unless its value is null."""
+
+    keys: list[bytes] = field(default_factory=list)
+    labels: list[bytes] = field(default_factory=list)
+    headers: Sequence[Headers] = ()
+    reviews: list[Record] = field(default_factory=list)
+    dead_letters: list[Record] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # of outcomes, reasons and reviews
+    scored: Batch = field(default_factory=Batch)
+    terms: TermRows | None = None  # the active model's, a row for each scored record
+
+
+class Labeller:
+    def __init__(self, settings: LabellingSettings) -> None:
+        self._settings = settings
+        self._decoder = DocumentDecoder(settings.fields)
+        self._least_confident = LeastConfident(settings.review.uncertain_rate)
+
+    def label(
+        self, batch: Batch, serving: Serving, limits: OutputLimits, *, keep_terms: bool = False
+    ) -> Output:
+        output = Output()
+        documents, batch = self._decode(batch, output, limits)
+        if not documents:
+            return output
+        ids = self._identify(documents, batch)
+        hashes = id_hashes(ids)
+        audited = fractions(hashes, "audit") < self._settings.review.audit_rate
+        messages, predictions = self._score(serving.active, documents, batch, keep_terms)
+        if candidate := serving.candidate:
+            chosen = fractions(hashes, candidate.model.version) < serving.percent / 100
+            # Verdicts on the audit sample decide a rollout, so both models score all of it.
+            rows = np.flatnonzero(chosen | audited).tolist()
+            if rows:
+                theirs, _ = self._score(candidate, [documents[r] for r in rows], batch.take(rows))
+                _pair(messages, rows, theirs, chosen & (serving.mode == "canary"))
+        reviewed = self._mark_reviews(messages, predictions, audited)
+
+        output.scored, output.terms = batch, predictions.terms if keep_terms else None
+        output.keys = [
+            own if key is None else key for key, own in zip(batch.keys, ids, strict=True)
+        ]
+        output.labels = list(map(encode_label, messages))
+        output.headers = batch.headers
+        oversize = _reject_oversize(output, limits)
+        for row in sorted(reviewed - oversize):
+            review = Record(ids[row], encode_label(review_message(documents[row], messages[row])))
+            if record_size(*review) <= limits.review:
+                output.reviews.append(review)
+                output.counts[str(messages[row].review)] += 1
+        abstained = [message.label for message in messages].count(None)
+        abstained -= sum(messages[row].label is None for row in oversize)
+        output.counts.update(labelled=len(output.labels) - abstained, abstained=abstained)
+        return output
+
+    def _decode(
+        self, batch: Batch, output: Output, limits: OutputLimits
+    ) -> tuple[list[Document], Batch]:
+        """Return the documents and their records. Only an InputError is the document's fault."""
+        decode = self._decoder.decode
+        documents: list[Document] = []
+        left_out: set[int] = set()
+        for value in batch.values:
+            if value is None:
+                left_out.add(len(documents) + len(left_out))
+                output.counts["skipped"] += 1
+                continue
+            try:
+                documents.append(decode(value))
+            except InputError as error:
+                row = len(documents) + len(left_out)
+                left_out.add(row)
+                _reject(output, batch, row, "invalid", str(error), limits)
+        if left_out:
+            batch = batch.take([row for row in range(len(batch)) if row not in left_out])
+        return documents, batch
+
+    def _identify(self, documents: list[Document], batch: Batch) -> list[bytes]:
+        """Give an id to each document that lacks one, and return all ids as bytes."""
+        ids = [document.id for document in documents]
+        if None in ids:
+            for row, document in enumerate(documents):
+                if document.id is None:
+                    ids[row] = document.id = self._default_id(batch, row)
+        return [str(id_).encode() for id_ in ids]
+
+    def _default_id(self, batch: Batch, row: int) -> str:
+        if self._settings.key_as_id and (key := batch.keys[row]):
+            return key.decode(errors="backslashreplace")
+        return f"{batch.topics[row]}-{batch.partitions[row]}-{batch.offsets[row]}"
+
+    def _score(
+        self, served: Served, documents: list[Document], batch: Batch, keep_terms: bool = False
+    ) -> tuple[list[LabelMessage], Predictions]:
+        model, settings = served.model, self._settings.labels
+        keep_terms |= settings.needs_terms
+        predictions = model.classify(documents, idf=served.idf, keep_terms=keep_terms)
+        messages = label_messages(
+            model,
+            documents,
+            predictions,
+            settings,
+            epoch=served.epoch,
+            idf=served.idf,
+            source=(batch.partitions, batch.offsets),
+        )
+        return messages, predictions
+
+    def _mark_reviews(
+        self, messages: list[LabelMessage], predictions: Predictions, audited: Bool
+    ) -> set[int]:
+        eligible = ~audited & (predictions.abstention != Abstention.EMPTY)
+        uncertain = self._least_confident.pick(predictions.confidence, eligible).tolist()
+        audit = np.flatnonzero(audited).tolist()
+        for row in uncertain:
+            messages[row].review = "uncertain"
+        for row in audit:
+            messages[row].review = "audit"
+        return {*uncertain, *audit}
+
+
+def _pair(
+    messages: list[LabelMessage], rows: list[int], candidates: list[LabelMessage], serves: Bool
+) -> None:
+    """Add the other model's opinion to each row, and put the candidate first where it serves."""
+    for row, candidate, swap in zip(rows, candidates, serves[rows].tolist(), strict=True):
+        first, other = (candidate, messages[row]) if swap else (messages[row], candidate)
+        first.other = Opinion(other.model, other.label, other.confidence)
+        messages[row] = first
+
+
+def _reject_oversize(output: Output, limits: OutputLimits) -> set[int]:
+    """Turn labels that their topic would refuse into dead letters, and return their rows."""
+    keys, labels, headers = output.keys, output.labels, output.headers
+    largest = record_size(max(keys, key=len), max(labels, key=len))
+    if largest <= limits.labels and not any(headers):
+        return set()
+    sizes = list(map(record_size, keys, labels, headers))
+    oversize = {row for row, size in enumerate(sizes) if size > limits.labels}
+    for row in sorted(oversize):
+        error = f"its label has {sizes[row]:,} bytes; the labels topic takes {limits.labels:,}"
+        _reject(output, output.scored, row, "label_too_large", error, limits)
+    if oversize:
+        kept = [row for row in range(len(labels)) if row not in oversize]
+        output.keys, output.labels = [keys[row] for row in kept], [labels[row] for row in kept]
+        output.headers = [headers[row] for row in kept]
+    return oversize
+
+
+def _reject(
+    output: Output, batch: Batch, row: int, reason: Reason, error: str, limits: OutputLimits
+) -> None:
+    output.dead_letters.append(dead_letter(batch, row, reason, error, limits.dead_letters))
+    output.counts.update(("dead_letter", reason))

@@ -1,0 +1,168 @@
+"""Poll, label, produce, commit. After any Kafka failure, start again from the last commit."""
+
+import gc
+import logging
+import sys
+import threading
+import time
+import uuid
+from collections import Counter
+
+from textcls.errors import TextclsError
+from workers.endpoints import Health
+from workers.kafka.port import Batch, KafkaError, Partition, Producer, TooLargeError
+from workers.reloader import Reloader
+from workers.reporter import MAX_TERMS, Reporter
+from workers.worker.delivery import Delivery, OutputLimits, open_delivery, prepare_topics
+from workers.worker.labelling import Labeller, Output
+from workers.worker.metrics import WorkerMetrics
+from workers.worker.probe import KafkaProbe
+from workers.worker.settings import WorkerSettings
+
+# A batch is labelled in slices, which stay in cache and are on the wire while the next is scored.
+_SLICE = 1000
+_POLL_SECONDS = 0.1
+_LONGEST_BACKOFF = 5.0
+# A failure stands until a batch is committed, or for this long after connecting again.
+_SETTLE_SECONDS = 3.0
+_SMALLEST_SIZE_LIMIT = 2048
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        reloader: Reloader,
+        reporter: Reporter,
+        stop: threading.Event,
+    ) -> None:
+        self._settings, self._reloader, self._reporter = settings, reloader, reporter
+        self._stop = stop
+        self._names = settings.names
+        self._labeller = Labeller(settings.labelling)
+        self._probe = KafkaProbe(settings.kafka, settings.names.documents)
+        # Kept across connections, so that each aborts what the one before left open.
+        self._transactional_id = (
+            f"{settings.names.worker_group}.{uuid.uuid4().hex}"
+            if settings.delivery.guarantee == "exactly-once"
+            else None
+        )
+        self._failure: str | None = "connecting to Kafka"
+        self._failures_in_a_row = 0
+        self._size_ceiling = sys.maxsize
+        self._assignment: set[Partition] = set()
+        self._started = self._last_progress = time.monotonic()
+        self._last_batch = -float("inf")
+        self.metrics = WorkerMetrics(reloader, self._probe, self.health)
+
+    def health(self) -> Health:
+        now, kafka = time.monotonic(), self._settings.kafka
+        if now - self._last_progress > 10 * max(kafka.kafka_timeout, kafka.kafka_session_timeout):
+            return Health(False, False, "stuck")
+        if self._stop.is_set():
+            return Health(True, False, "stopping")
+        if self._reloader.current() is None:
+            return Health(True, False, self._reloader.problem or "loading the model")
+        if problem := self._probe.failure or self._failure:
+            return Health(True, False, problem)
+        return Health(True, True, "labelling" if now - self._last_batch < 2 else "idle")
+
+    def run(self) -> None:
+        """Return once stopped. The batch in hand is committed first."""
+        with self._probe:
+            self._wait_for_servers_and_model()
+            # Each collection would walk the libraries' objects again, and pause the labelling.
+            gc.freeze()
+            gc.set_threshold(100_000)
+            while not self._stop.is_set():
+                try:
+                    self._connect_and_label()
+                except KafkaError as error:
+                    self._back_off(error)
+
+    def _wait_for_servers_and_model(self) -> None:
+        reloader, probe = self._reloader, self._probe
+        deadline = self._started + self._settings.delivery.startup_timeout
+        redis_answered = False
+        while not (reloader.current() and probe.has_answered) and not self._stop.wait(0.02):
+            self._last_progress = time.monotonic()
+            redis_answered |= reloader.redis_up
+            if self._last_progress > deadline:
+                if probe.failure and not probe.has_answered:
+                    raise TextclsError(probe.failure)
+                if not redis_answered and reloader.problem != "waiting for Redis":
+                    raise TextclsError(reloader.problem)
+
+    def _connect_and_label(self) -> None:
+        kafka = self._settings.kafka
+        self._last_progress = time.monotonic()
+        stated = prepare_topics(kafka, self._names)
+        self._limits = OutputLimits(*(min(limit, self._size_ceiling) for limit in stated))
+        with open_delivery(kafka, self._names, self._limits, self._transactional_id) as delivery:
+            log.info("connected to Kafka", extra={"client": kafka.kafka_client})
+            settled = time.monotonic() + (_SETTLE_SECONDS if self._failures_in_a_row else 0)
+            while not self._stop.is_set():
+                batch = delivery.consumer.poll(self._settings.delivery.batch_size, _POLL_SECONDS)
+                self._last_progress, self.metrics.last_poll = time.monotonic(), time.time()
+                self._note_assignment(delivery.consumer.assignment())
+                if batch:
+                    self._deliver(batch, delivery)
+                    self._last_batch, self._failures_in_a_row = time.monotonic(), 0
+                if batch or self._last_progress >= settled:
+                    self._failure = None
+
+    def _deliver(self, batch: Batch, delivery: Delivery) -> None:
+        started = time.perf_counter()
+        serving = self._reloader.current()
+        assert serving  # a reloader never gives up the model that it has
+        counts: Counter[str] = Counter()
+        to_count, terms_kept = [], 0
+        delivery.begin()
+        for start in range(0, len(batch), _SLICE):
+            keep_terms = self._reporter.wants_counts and terms_kept < MAX_TERMS
+            part = batch[start : start + _SLICE]
+            output = self._labeller.label(part, serving, self._limits, keep_terms=keep_terms)
+            self._send(output, delivery.producer)
+            counts.update(output.counts)
+            if output.terms is not None:
+                to_count.append((output.terms, output.scored))
+                terms_kept += len(output.terms.ids)
+        delivery.commit(batch)
+
+        self.metrics.committed(counts, batch.timestamps, time.perf_counter() - started)
+        for terms, scored in to_count:
+            topic = self._names.documents
+            self._reporter.count(
+                serving.active.model, terms, topic, scored.partitions, scored.offsets
+            )
+        if counts["dead_letter"]:
+            log.warning("dead letters written", extra={"count": counts["dead_letter"]})
+
+    def _send(self, output: Output, producer: Producer) -> None:
+        names = self._names
+        if output.labels:
+            producer.send(names.labels, output.keys, output.labels, output.headers)
+        if output.reviews:
+            producer.send(names.review, *zip(*output.reviews, strict=True))
+        if output.dead_letters:
+            producer.send(names.dead_letters, *zip(*output.dead_letters, strict=True))
+
+    def _note_assignment(self, assignment: set[Partition]) -> None:
+        if assignment != self._assignment:
+            self._assignment = assignment
+            self.metrics.partitions = len(assignment)
+            self.metrics.rebalances += 1
+            log.info("partitions changed", extra={"partitions": sorted(p for _, p in assignment)})
+
+    def _back_off(self, error: KafkaError) -> None:
+        self._failure = str(error)
+        self._failures_in_a_row += 1
+        self.metrics.kafka_errors += 1
+        self._note_assignment(set())
+        log.warning("starting again from the last commit", extra={"error": self._failure})
+        if isinstance(error, TooLargeError) and self._failures_in_a_row > 1:
+            # The topic takes less than it says, or won't say. Halving finds what it does take.
+            self._size_ceiling = max(max(self._limits) // 2, _SMALLEST_SIZE_LIMIT)
+        self._stop.wait(min(0.1 * 2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF))

@@ -1,0 +1,65 @@
+"""Which documents go to the review topic, and the message that they go in."""
+
+import msgspec
+import numpy as np
+
+from textcls.arrays import F32, I64, Bool
+from textcls.documents import Document
+from textcls.labels import LabelMessage, Review
+
+_HISTORY = 10_000
+_TITLE_CHARACTERS = 1_000
+_TEXT_CHARACTERS = 20_000
+
+
+class ReviewMessage(msgspec.Struct, gc=False):
+    id: str | int | None
+    review: Review | None
+    predicted: str | None
+    confidence: float
+    model: str
+    title: str
+    text: str
+
+
+def review_message(document: Document, label: LabelMessage) -> ReviewMessage:
+    text = document.text
+    if document.blocks:
+        text = "\n".join(filter(None, [text, *(block for _, block in document.blocks)]))
+    return ReviewMessage(
+        label.id,
+        label.review,
+        label.label,
+        label.confidence,
+        label.model,
+        document.title[:_TITLE_CHARACTERS],
+        text[:_TEXT_CHARACTERS],
+    )
+
+
+class LeastConfident:
+    """Picks the least confident `rate` of a stream, and never more than that share of it."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._recent = np.empty(0, np.float32)
+        self._since_ranked = 0
+        self._threshold = -1.0
+        self._allowance = 0.0
+
+    def pick(self, confidence: F32, eligible: Bool) -> I64:
+        """Return the rows to review."""
+        self._remember(confidence[eligible])
+        self._allowance += self._rate * len(confidence)
+        rows = np.flatnonzero(eligible & (confidence <= self._threshold))
+        rows = rows[np.argsort(confidence[rows], kind="stable")[: int(self._allowance)]]
+        self._allowance = min(self._allowance - len(rows), 1 + self._rate * _HISTORY)
+        return rows
+
+    def _remember(self, confidence: F32) -> None:
+        self._recent = np.concatenate([self._recent, confidence])[-_HISTORY:]
+        self._since_ranked += len(confidence)
+        if 2 * self._since_ranked > len(self._recent):
+            self._since_ranked = 0
+            rank = min(int(self._rate * len(self._recent)), len(self._recent) - 1)
+            self._threshold = float(np.partition(self._recent, rank)[rank])

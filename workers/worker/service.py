@@ -1,0 +1,39 @@
+"""One worker process, with its background threads."""
+
+import logging
+import threading
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+
+from textcls.errors import TextclsError
+from workers.logs import configure_logging
+from workers.reloader import Reloader
+from workers.reporter import Reporter
+from workers.store.registry import open_registry
+from workers.worker.loop import Worker
+from workers.worker.settings import WorkerSettings
+from workers.worker.supervisor import Expose
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(settings: WorkerSettings, stop: threading.Event, expose: Expose) -> None:
+    configure_logging(settings.logs)
+    reloader = Reloader(open_registry(settings.registry, settings.names.namespace))
+    reporter = Reporter(reloader)
+    worker = Worker(settings, reloader, reporter, stop)
+    registry = CollectorRegistry()
+    registry.register(worker.metrics)
+    ProcessCollector(registry=registry)
+    with expose(registry, worker.health), reloader, reporter:
+        try:
+            worker.run()
+        except TextclsError:
+            raise
+        except Exception as error:
+            # Not a dead letter: the fault is ours. A traceback could quote the document.
+            log.exception("internal error")
+            raise TextclsError(
+                f"internal error ({type(error).__name__}); the batch was not committed"
+            ) from None
+    log.info("stopped")
