@@ -8,19 +8,20 @@ also true of an average over several gamblers, which spares us from choosing the
 """
 
 from collections.abc import Mapping
-from typing import Literal
 
 import msgspec
 import numpy as np
 
-from workers.store.windows import Pair
+from workers.store.connection import reaching
+from workers.store.deployment import Deployment
+from workers.store.registry import Registry
+from workers.store.rollouts import Evidence, Finding
+from workers.store.windows import Pair, Windows
 
 RISK = 0.05  # of each bound's ever being wrong during a rollout
 
 # At m = 0, the best stake against a candidate that loses a share p of the disagreements is 2p - 1.
 _STAKES = np.array([0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.8])
-
-Finding = Literal["worse", "better", "undecided"]
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -41,27 +42,21 @@ class Comparison(msgspec.Struct, frozen=True):
             counts[2 * (not active_right) + (not candidate_right)] += count
         return cls(*counts)
 
-    @property
-    def pairs(self) -> int:
-        return self.both + self.only_active + self.only_candidate + self.neither
-
-    @property
-    def active_accuracy(self) -> float:
-        return self._share(self.both + self.only_active)
-
-    @property
-    def candidate_accuracy(self) -> float:
-        return self._share(self.both + self.only_candidate)
-
-    @property
-    def difference(self) -> float:
-        """The candidate's accuracy less the active model's, or NaN without verdicts."""
-        return self._share(self.only_candidate - self.only_active)
-
-    @property
-    def interval(self) -> tuple[float, float]:
+    def evidence(self) -> Evidence:
+        """The difference is the candidate's accuracy less the active model's."""
         wins, losses, ties = self.only_candidate, self.only_active, self.both + self.neither
-        return -_upper_bound(losses, wins, ties), _upper_bound(wins, losses, ties)
+        pairs = wins + losses + ties
+        return Evidence(
+            pairs=pairs,
+            only_active=losses,
+            only_candidate=wins,
+            active_accuracy=(self.both + losses) / pairs if pairs else None,
+            candidate_accuracy=(self.both + wins) / pairs if pairs else None,
+            difference=(wins - losses) / pairs if pairs else None,
+            low=-_upper_bound(losses, wins, ties),
+            high=_upper_bound(wins, losses, ties),
+            finding=self.finding,
+        )
 
     @property
     def finding(self) -> Finding:
@@ -78,8 +73,14 @@ class Comparison(msgspec.Struct, frozen=True):
             return "better"
         return "undecided"
 
-    def _share(self, count: int) -> float:
-        return count / self.pairs if self.pairs else float("nan")
+
+def compare(registry: Registry, deployment: Deployment | None) -> Evidence | None:
+    """Return the evidence so far on the running rollout, if there is one."""
+    if not (deployment and deployment.rollout and deployment.candidate):
+        return None
+    with reaching(registry.redis):
+        pairs = Windows(registry.redis, registry.namespace).pairs(deployment.rollout)
+    return Comparison.of(pairs, deployment.candidate).evidence()
 
 
 def _refuted(mean: float, wins: int, losses: int, ties: int) -> bool:

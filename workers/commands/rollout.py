@@ -1,0 +1,112 @@
+"""`textcls rollout`"""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import msgspec
+import typer
+
+from workers.commands.publish import describe_change
+from workers.monitor.comparison import compare
+from workers.settings import Names
+from workers.store.deployment import Deployment, RegistryError
+from workers.store.registry import Registry, RegistrySettings, open_registry
+from workers.store.rollouts import Action, Evidence, decisions, end_rollout
+
+_NONE_RUNNING = "rollout is running. `textcls publish MODEL --shadow` or `--canary N` starts one"
+_FINDINGS = {
+    "worse": "The candidate is significantly worse. `textcls rollout abort` withdraws it.",
+    "better": "The candidate is significantly better. `textcls rollout promote` makes it active.",
+    "undecided": "No clear difference yet. Wait until the interval is narrow enough for you.",
+}
+_EARLIER_SHOWN = 5
+
+
+def show(
+    names: Names,
+    settings: RegistrySettings,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Compare the candidate with the active model, and list how earlier rollouts ended."""
+    registry = open_registry(settings, names.namespace)
+    deployment = registry.require_deployment()
+    evidence, earlier = compare(registry, deployment), decisions(registry, deployment)
+    if as_json:
+        state = {name: getattr(deployment, name) for name in ("active", "candidate", "mode")}
+        rest = {"percent": deployment.percent, "evidence": evidence, "decisions": earlier}
+        print(msgspec.json.encode(state | rest).decode())
+        return
+    print(_describe(deployment, evidence) if evidence else f"No {_NONE_RUNNING}.")
+    if earlier:
+        print("\nEarlier:")
+    for decision in earlier[:_EARLIER_SHOWN]:
+        time = datetime.fromtimestamp(decision.time, UTC)
+        what = f"{decision.mode} {decision.candidate} {decision.action}"
+        print(f"  {time:%Y-%m-%d %H:%M} UTC  {what}: {_difference(decision.evidence)}")
+
+
+def promote(
+    names: Names,
+    settings: RegistrySettings,
+    force: Annotated[
+        bool, typer.Option("--force", help="Promote even if it is significantly worse.")
+    ] = False,
+) -> None:
+    """Make the candidate the active model."""
+    _end(open_registry(settings, names.namespace), "promoted", even_if_worse=force)
+
+
+def abort(names: Names, settings: RegistrySettings) -> None:
+    """Withdraw the candidate."""
+    _end(open_registry(settings, names.namespace), "aborted", even_if_worse=True)
+
+
+def _end(registry: Registry, action: Action, *, even_if_worse: bool) -> None:
+    before = registry.require_deployment()
+    evidence = compare(registry, before)
+    if evidence is None:
+        raise RegistryError(f"no {_NONE_RUNNING}")
+    if evidence.finding == "worse" and not even_if_worse:
+        raise RegistryError(
+            f"{before.candidate} is significantly worse: {_difference(evidence)}; "
+            "--force promotes it anyway"
+        )
+    if not end_rollout(registry, before, action, evidence):
+        raise RegistryError("that rollout has just ended: see `textcls rollout`")
+    print(f"Model {before.candidate} {action}: {_difference(evidence)}.")
+    if action == "promoted":
+        print(describe_change(before, registry.require_deployment()))
+    else:
+        print(f"Model {before.active} stays active.")
+
+
+def _describe(deployment: Deployment, evidence: Evidence) -> str:
+    head = (
+        f"Model {deployment.candidate} is a {deployment.mode} on {deployment.percent:g}% of "
+        f"documents, beside {deployment.active}.\n"
+    )
+    if not evidence.pairs:
+        return head + (
+            "No paired verdicts yet. A running monitor takes them from feedback on the audit "
+            "sample, and from documents that carry their true label."
+        )
+    rows = [
+        ("Active", deployment.active, evidence.active_accuracy, evidence.only_active),
+        ("Candidate", deployment.candidate, evidence.candidate_accuracy, evidence.only_candidate),
+    ]
+    lines = [head, f"{'':25}Accuracy  Right alone"]
+    lines += [f"{role:11}{model:14}{share:8.1%}{alone:13,}" for role, model, share, alone in rows]
+    lines += ["", f"Difference: {_difference(evidence)}.", _FINDINGS[evidence.finding]]
+    return "\n".join(lines)
+
+
+def _difference(evidence: Evidence) -> str:
+    if evidence.difference is None:
+        return "no paired verdicts"
+    low, mean, high = (
+        f"{100 * share:+.1f}" for share in (evidence.low, evidence.difference, evidence.high)
+    )
+    return f"{mean} points (between {low} and {high}) on {evidence.pairs:,} paired verdicts"
+
+
+rollout = {"show": show, "promote": promote, "abort": abort}

@@ -1,0 +1,187 @@
+"""The monitor's Prometheus metrics.
+
+Gauges come from Redis and Kafka, so every monitor gives the same: take `max` across monitors.
+Counters of messages are each monitor's own: `sum` them. A figure without data has no series.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import Metric
+from prometheus_client.registry import Collector
+
+from textcls.metrics import Scores
+from workers.monitor.intake import Intake
+from workers.monitor.lag import LagWatcher
+from workers.monitor.observer import Observer, Snapshot
+from workers.monitor.quality import UNKNOWN, Quality
+from workers.monitor.traffic import Traffic, label_drift
+
+HELP = {
+    "precision": "Share of the documents given a class that are of it.",
+    "recall": "Share of a class's documents that were given it. An abstention is a miss.",
+    "f1": "Harmonic mean of a class's precision and recall.",
+    "verdicts": "Verdicts behind a class's recall.",
+    "overall_precision": "Micro or macro average of precision.",
+    "overall_recall": "Micro or macro average of recall. The micro average is accuracy.",
+    "overall_f1": "Micro or macro average of F1.",
+    "overall_verdicts": "Verdicts behind a model's averages.",
+    "overall_abstention_ratio": "Share of the documents with a verdict that got no label.",
+    "unmatched_feedback": "Feedback whose label has not been seen.",
+    "window_documents": "Documents that a model labelled or abstained on.",
+    "abstention_ratio": "Share of those that got no label.",
+    "estimated_accuracy": "Mean confidence of the labels given.",
+    "unknown_terms_ratio": "Mean share of a document's words that the model doesn't know.",
+    "label_ratio": "A class's share of the labels given.",
+    "label_drift": "Share of labels that would have to change to give the mix in training.",
+    "training_accuracy": "A model's out-of-fold accuracy in training.",
+    "training_unknown_terms_ratio": "Share of unknown words in unseen training text.",
+    "deployed_model_info": "1 for the active, the candidate and the previous model.",
+    "deployed_idf_epoch": "The IDF epoch that the active model should serve.",
+    "idf_epochs_total": "IDF epochs that were published or refused, by all monitors.",
+    "rollout_traffic_ratio": "Share of documents that the candidate scores.",
+    "rollout_pairs": "Paired verdicts in the running rollout.",
+    "rollout_accuracy": "Each model's accuracy on those.",
+    "rollout_difference": "The candidate's accuracy less the active model's, and its bounds.",
+    "rollout_decision_timestamp_seconds": "When a rollout last ended in this way.",
+    "join_entries": "Ids that the feedback join holds.",
+    "join_sample_ratio": "Share of ids that the join keeps: under 1 past its size limit.",
+    "consumer_lag": "Records that a group has not committed.",
+    "consumer_offset_total": "A group's committed offset.",
+    "offsets_lost_total": "Records that retention deleted before a group read them.",
+    "monitor_labels_total": "Label messages that this monitor consumed.",
+    "feedback_total": "Feedback messages that this monitor consumed, by what became of them.",
+    "kafka_up": "1 if Kafka answers.",
+    "redis_up": "1 if Redis answers.",
+}
+
+_Point = tuple[str, dict[str, str], float | None]
+
+
+@dataclass(eq=False)
+class Exporter(Collector):
+    intake: Intake
+    lag: LagWatcher
+    observer: Observer
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, Metric] = {}
+        for name, labels, value in self._points():
+            if value is None or math.isnan(value):
+                continue
+            if name not in families:
+                kind = "counter" if name.endswith("_total") else "gauge"
+                families[name] = Metric(f"textcls_{name}".removesuffix("_total"), HELP[name], kind)
+            families[name].add_sample(f"textcls_{name}", labels, value)
+        yield from families.values()
+
+    def _points(self) -> Iterator[_Point]:
+        snapshot = self.observer.snapshot
+        yield "kafka_up", {}, self.lag.problem is None
+        yield "redis_up", {}, snapshot is not None
+        for outcome, count in self.intake.labels.items():
+            yield "monitor_labels_total", {"outcome": outcome}, count
+        for outcome, count in self.intake.feedback.items():
+            yield "feedback_total", {"outcome": outcome}, count
+        for group, count in self.lag.lost.items():
+            yield "offsets_lost_total", {"group": group}, count
+        for group, lags in self.lag.lags.items():
+            for (topic, partition), lag in lags.items():
+                place = {"group": group, "topic": topic, "partition": str(partition)}
+                yield "consumer_lag", place, lag.waiting
+                yield "consumer_offset_total", place, lag.committed or 0
+        if snapshot:
+            yield from snapshot_points(snapshot)
+
+
+def snapshot_points(snapshot: Snapshot) -> Iterator[_Point]:
+    served = _served_classes(snapshot)
+    for name, labels, value in (*_windows(snapshot), *_models(snapshot), *_rollout(snapshot)):
+        # A class that a reload dropped leaves no series behind, not even the old model's.
+        if served is None or labels.get("label", UNKNOWN) in served:
+            yield name, labels, value
+    for pool, shelf in snapshot.pools.items():
+        yield "join_entries", {"pool": pool}, shelf.size
+        yield "join_sample_ratio", {"pool": pool}, 0.5**shelf.level
+
+
+def _served_classes(snapshot: Snapshot) -> set[str] | None:
+    if not (deployment := snapshot.deployment):
+        return None
+    baselines = [snapshot.baselines[v] for v in (deployment.active, deployment.candidate) if v]
+    if not all(baselines):
+        return None
+    return {UNKNOWN}.union(*(baseline.classes for baseline in baselines if baseline))
+
+
+def _windows(snapshot: Snapshot) -> Iterator[_Point]:
+    for window, view in snapshot.windows.items():
+        yield "unmatched_feedback", {"window": window}, view.unmatched
+        for (model, sample), quality in view.quality.items():
+            yield from _quality(quality, {"model": model, "window": window, "sample": sample})
+        for model, traffic in view.traffic.items():
+            labels = {"model": model, "window": window}
+            yield from _traffic(traffic, labels)
+            if baseline := snapshot.baselines[model]:
+                yield "label_drift", labels, label_drift(traffic.labels, baseline.label_shares)
+
+
+def _quality(quality: Quality, labels: dict[str, str]) -> Iterator[_Point]:
+    summary = quality.summary
+    for label, scores in summary.classes.items():
+        yield from _scores("", scores, labels | {"label": label})
+        yield "verdicts", labels | {"label": label}, quality.verdicts[label]
+    yield from _scores("overall_", summary.micro, labels | {"average": "micro"})
+    yield from _scores("overall_", summary.macro, labels | {"average": "macro"})
+    yield "overall_verdicts", labels, quality.verdicts.total()
+    yield "overall_abstention_ratio", labels, 1 - summary.coverage
+
+
+def _scores(prefix: str, scores: Scores, labels: dict[str, str]) -> Iterator[_Point]:
+    yield f"{prefix}precision", labels, scores.precision
+    yield f"{prefix}recall", labels, scores.recall
+    yield f"{prefix}f1", labels, scores.f1
+
+
+def _traffic(traffic: Traffic, labels: dict[str, str]) -> Iterator[_Point]:
+    yield "window_documents", labels, traffic.documents
+    yield "abstention_ratio", labels, traffic.abstention
+    yield "estimated_accuracy", labels, traffic.estimated_accuracy
+    yield "unknown_terms_ratio", labels, traffic.unknown_share
+    total = traffic.labels.total()
+    for label, count in traffic.labels.items():
+        yield "label_ratio", labels | {"label": label}, count / total
+
+
+def _models(snapshot: Snapshot) -> Iterator[_Point]:
+    deployment = snapshot.deployment
+    for model, baseline in snapshot.baselines.items():
+        if baseline:
+            yield "training_accuracy", {"model": model}, baseline.accuracy
+            yield "training_unknown_terms_ratio", {"model": model}, baseline.unknown_share
+        if deployment and (role := deployment.role(model)):
+            yield "deployed_model_info", {"model": model, "role": role}, 1
+    if deployment:
+        active = deployment.active
+        yield "deployed_idf_epoch", {"model": active}, deployment.models[active].epoch
+        yield "idf_epochs_total", {"outcome": "published"}, deployment.epochs_published
+        yield "idf_epochs_total", {"outcome": "refused"}, deployment.epochs_refused
+
+
+def _rollout(snapshot: Snapshot) -> Iterator[_Point]:
+    for action, decision in {d.action: d for d in reversed(snapshot.decisions)}.items():
+        labels = {"action": action.replace(" ", "_"), "candidate": decision.candidate}
+        yield "rollout_decision_timestamp_seconds", labels, decision.time
+    deployment, evidence = snapshot.deployment, snapshot.evidence
+    if not (deployment and deployment.candidate and deployment.mode and evidence):
+        return
+    labels = {"candidate": deployment.candidate}
+    yield "rollout_traffic_ratio", labels | {"mode": deployment.mode}, deployment.percent / 100
+    yield "rollout_pairs", labels, evidence.pairs
+    if evidence.pairs:
+        yield "rollout_accuracy", labels | {"role": "active"}, evidence.active_accuracy
+        yield "rollout_accuracy", labels | {"role": "candidate"}, evidence.candidate_accuracy
+        estimates = {"low": evidence.low, "mean": evidence.difference, "high": evidence.high}
+        for estimate, value in estimates.items():
+            yield "rollout_difference", labels | {"estimate": estimate}, value

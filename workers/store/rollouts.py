@@ -1,0 +1,74 @@
+"""The record of how rollouts ended, and on what evidence."""
+
+from typing import Literal
+
+import msgspec
+
+from workers.store.connection import reaching
+from workers.store.deployment import Deployment, Mode
+from workers.store.registry import Registry
+from workers.store.windows import key_prefix
+
+_KEPT = 100
+
+Action = Literal["promoted", "aborted", "rolled back"]
+Finding = Literal["worse", "better", "undecided"]
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """A comparison's figures as they stood. Accuracies are None without a paired verdict."""
+
+    pairs: int
+    only_active: int
+    only_candidate: int
+    active_accuracy: float | None
+    candidate_accuracy: float | None
+    difference: float | None
+    low: float
+    high: float
+    finding: Finding
+
+
+class Decision(msgspec.Struct, frozen=True):
+    time: float
+    action: Action
+    rollout: str
+    active: str
+    candidate: str
+    mode: Mode
+    percent: float
+    evidence: Evidence
+
+
+def end_rollout(registry: Registry, during: Deployment, action: Action, evidence: Evidence) -> bool:
+    """End a rollout, and record why. Return False if it had already ended."""
+    rollout, candidate = during.rollout, during.candidate
+    if not (rollout and candidate and during.mode):
+        return False
+    setting = rollout, during.active, candidate, during.mode, during.percent
+    record = msgspec.json.encode(Decision(registry.now(), action, *setting, evidence))
+    key = _key(registry)
+    with reaching(registry.redis):
+        # Recorded first, so that no crash leaves a rollback without its evidence.
+        registry.redis.lpush(key, record)
+        ended = registry.promote(rollout) if action == "promoted" else registry.abort(rollout)
+        if not ended:
+            registry.redis.lrem(key, 1, record.decode())
+        registry.redis.ltrim(key, 0, _KEPT - 1)
+    return ended
+
+
+def decisions(registry: Registry, deployment: Deployment | None) -> list[Decision]:
+    """Return those that took effect, newest first."""
+    with reaching(registry.redis):
+        values = registry.redis.lrange(_key(registry), 0, -1)
+    latest: dict[str, Decision] = {}
+    for value in values:
+        decision = msgspec.json.decode(value, type=Decision)
+        if not deployment or decision.rollout != deployment.rollout:
+            latest.setdefault(decision.rollout, decision)
+    return list(latest.values())
+
+
+def _key(registry: Registry) -> str:
+    return f"{key_prefix(registry.namespace)}decisions"
