@@ -162,3 +162,10 @@ class RedisSettings:
     )
     redis_password: str | None = secret("Redis's password.")
     redis_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
+
+
+@dataclass(frozen=True)
+class StartupSettings:
+    startup_timeout: float = setting(
+        20.0, "Seconds to try a server that has never answered, before exiting.", min=0
+    )

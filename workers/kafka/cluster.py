@@ -96,6 +96,10 @@ class Cluster:
         self._ask("create topics", "wait_for_topics", missing, self._settings.timeout_ms)
         return missing
 
+    def delete_topics(self, topics: Sequence[str]) -> None:
+        if present := [topic for topic in topics if self.partitions(topic)]:
+            self._ask("delete topics", "delete_topics", present)
+
     def size_limit(self, topic: str) -> int:
         """Return the topic's max.message.bytes, or Kafka's default if the broker won't tell."""
         name = "max.message.bytes"

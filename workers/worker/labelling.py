@@ -14,6 +14,7 @@ from textcls.features.rows import TermRows
 from textcls.labels import LabelMessage, Opinion, encode_label, label_messages
 from textcls.predictions import Abstention, Predictions
 from workers.dead_letters import Reason, dead_letter
+from workers.identity import default_id
 from workers.kafka.port import Batch, Headers, Record, record_size
 from workers.reloader import Served, Serving
 from workers.sampling import fractions, id_hashes
@@ -39,7 +40,7 @@ class Output:
 class Labeller:
     def __init__(self, settings: LabellingSettings) -> None:
         self._settings = settings
-        self._decoder = DocumentDecoder(settings.fields)
+        self._decoder = DocumentDecoder(settings.documents.fields)
         self._least_confident = LeastConfident(settings.review.uncertain_rate)
 
     def label(
@@ -105,15 +106,11 @@ class Labeller:
         """Give an id to each document that lacks one, and return all ids as bytes."""
         ids = [document.id for document in documents]
         if None in ids:
+            key_as_id = self._settings.documents.key_as_id
             for row, document in enumerate(documents):
                 if document.id is None:
-                    ids[row] = document.id = self._default_id(batch, row)
+                    ids[row] = document.id = default_id(batch, row, key_as_id)
         return [str(id_).encode() for id_ in ids]
-
-    def _default_id(self, batch: Batch, row: int) -> str:
-        if self._settings.key_as_id and (key := batch.keys[row]):
-            return key.decode(errors="backslashreplace")
-        return f"{batch.topics[row]}-{batch.partitions[row]}-{batch.offsets[row]}"
 
     def _score(
         self, served: Served, documents: list[Document], batch: Batch, keep_terms: bool = False

@@ -84,7 +84,7 @@ class Worker:
 
     def _wait_for_servers_and_model(self) -> None:
         reloader, probe = self._reloader, self._probe
-        deadline = self._started + self._settings.delivery.startup_timeout
+        deadline = self._started + self._settings.startup.startup_timeout
         redis_answered = False
         while not (reloader.current() and probe.has_answered) and not self._stop.wait(0.02):
             self._last_progress = time.monotonic()

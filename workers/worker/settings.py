@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from textcls.decoding import Fields
 from textcls.labels import LabelSettings
 from textcls.settings import setting
+from workers.identity import DocumentSettings
 from workers.logs import LogSettings
-from workers.settings import KafkaSettings, Names
+from workers.settings import KafkaSettings, Names, StartupSettings
 from workers.store.registry import RegistrySettings
 
 
@@ -23,8 +23,7 @@ class ReviewSettings:
 
 @dataclass(frozen=True)
 class LabellingSettings:
-    fields: Fields = field(default_factory=Fields)
-    key_as_id: bool = setting(False, "Take the record's key as the id of a document without one.")
+    documents: DocumentSettings = field(default_factory=DocumentSettings)
     labels: LabelSettings = field(default_factory=LabelSettings)
     review: ReviewSettings = field(default_factory=ReviewSettings)
 
@@ -37,9 +36,6 @@ class DeliverySettings:
     batch_size: int = setting(
         10_000, "The most documents between two commits.", min=1, max=1_000_000
     )
-    startup_timeout: float = setting(
-        20.0, "Seconds to try a server that has never answered, before exiting.", min=0
-    )
 
 
 @dataclass(frozen=True)
@@ -49,4 +45,5 @@ class WorkerSettings:
     registry: RegistrySettings
     delivery: DeliverySettings
     labelling: LabellingSettings
+    startup: StartupSettings
     logs: LogSettings

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def supervise(service: Service, processes: int, stop: threading.Event, expose: Expose) -> None:
-    """Run copies of a picklable service. One that is killed is replaced; one that fails ends all."""
+    """Run copies of a picklable service. A killed one is replaced; one that fails ends all."""
     family = _Family()
     registry = CollectorRegistry()
     registry.register(family)

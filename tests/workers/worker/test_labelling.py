@@ -11,6 +11,7 @@ from tests.pipeline import to_json
 from textcls.decoding import Fields
 from textcls.labels import LabelSettings
 from workers.dead_letters import Notes
+from workers.identity import DocumentSettings
 from workers.kafka.port import Batch, record_size
 from workers.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
@@ -52,8 +53,11 @@ def headlines(count):
 
 @pytest.fixture(scope="module")
 def label(model):
-    def run(messages, *, keys=None, headers=None, serving=None, **options):
-        labeller = Labeller(LabellingSettings(**{"review": NO_REVIEWS, **options}))
+    def run(
+        messages, *, keys=None, headers=None, serving=None, fields=None, key_as_id=False, **options
+    ):
+        documents = DocumentSettings(fields or Fields(), key_as_id)
+        labeller = Labeller(LabellingSettings(documents, **{"review": NO_REVIEWS, **options}))
         batch = batch_of(messages, keys, headers)
         output = labeller.label(batch, serving or Serving(served(model)), LIMITS)
         return [json.loads(value.decode()) for value in output.labels], output
