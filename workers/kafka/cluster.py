@@ -12,6 +12,7 @@ from kafka.structs import TopicPartition
 
 from workers.kafka.kafka_python import (
     bounded,
+    connecting,
     connection_options,
     new_consumer,
     poll_batch,
@@ -190,7 +191,7 @@ class Cluster:
 
     @cached_property
     def _admin(self) -> Any:
-        with translated(self._settings, "connect"):
+        with connecting(self._settings):
             return KafkaAdminClient(**connection_options(self._settings))
 
     def _reader(self, topic: str | None) -> Any:
@@ -206,5 +207,13 @@ class Cluster:
 
     def _ask(self, action: str, method: str, *arguments: Any, **options: Any) -> Any:
         call = getattr(self._admin, method)
+        deadline = time.monotonic() + self._settings.kafka_timeout
         with translated(self._settings, action):
-            return bounded(self._settings.kafka_timeout, lambda: call(*arguments, **options))
+            while True:
+                try:
+                    return bounded(deadline - time.monotonic(), lambda: call(*arguments, **options))
+                except errors.RetriableError:
+                    # Such as a coordinator that is still loading, on a new or restarted broker.
+                    if time.monotonic() + 0.2 > deadline:
+                        raise
+                    time.sleep(0.1)

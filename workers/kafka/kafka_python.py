@@ -1,5 +1,6 @@
 """The port on kafka-python."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -80,6 +81,28 @@ def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
         raise KafkaError(settings.failure(action, str(error) or "no answer in time")) from None
 
 
+@contextmanager
+def connecting(settings: KafkaSettings) -> Iterator[None]:
+    """Name why a connection failed: kafka-python only logs the cause, and then times out."""
+    causes: list[Exception] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        causes.extend(value for value in record.args or () if isinstance(value, Exception))
+        return True
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(note)
+    try:
+        yield
+    except (errors.KafkaError, OSError) as error:
+        hint = "check the address, and the TLS and SASL settings"
+        refusals = [c for c in causes if isinstance(c, errors.SaslAuthenticationFailedError)]
+        cause = (refusals or causes or [error])[0]
+        raise KafkaError(settings.failure("connect", f"{cause} ({hint})")) from None
+    finally:
+        logger.removeFilter(note)
+
+
 def bounded(seconds: float, call: Callable[[], Any]) -> Any:
     """Give up on a call that has no timeout of its own."""
     outcome: Future[Any] = Future()
@@ -109,7 +132,7 @@ class GroupConsumer:
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         self._settings = settings
         self._assignments = _Assignments()
-        with translated(settings, "connect"):
+        with connecting(settings):
             self._consumer = new_consumer(settings, group)
             self._consumer.subscribe(list(topics), listener=self._assignments)
 
@@ -154,7 +177,7 @@ class BatchProducer:
     ) -> None:
         self._settings = settings
         self._unacknowledged: list[Any] = []
-        with translated(settings, "connect"):
+        with connecting(settings):
             self._producer = KafkaProducer(
                 **connection_options(settings),
                 enable_idempotence=True,
