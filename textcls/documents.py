@@ -37,6 +37,12 @@ class Document(msgspec.Struct, gc=False):
     label: str | None = None
     copied: dict[str, Any] | None = None  # input fields that its label message repeats
 
+    def excerpt(self, length: int) -> str:
+        """The document's beginning, on one line."""
+        parts = [self.title, self.text, *(text for _, text in self.blocks[:length])]
+        line = " ".join(" ".join(part.lstrip()[: 4 * length] for part in parts).split())
+        return line if len(line) <= length else f"{line[:length]}…"
+
 
 def to_document(item: str | Mapping[str, Any] | Document) -> Document:
     """Accept what a Python caller may pass: a string, or a mapping with text, title or html."""

@@ -1,0 +1,71 @@
+"""`textcls evaluate`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from textcls.commands.arguments import AsJson, LabelledPath, ModelPath, check_output
+from textcls.metrics import Scores
+from textcls.readers import ReadOptions, read_labelled
+from textcls.terminal import console, percent, plain_warnings, printable, table
+
+if TYPE_CHECKING:
+    from textcls.evaluation import Evaluation
+
+
+def evaluate(
+    model_path: ModelPath,
+    data: LabelledPath,
+    options: ReadOptions,
+    as_json: AsJson = False,
+    report: Annotated[
+        Path | None, typer.Option(help="Also write a self-contained HTML page to this file.")
+    ] = None,
+) -> None:
+    """Measure precision, recall and F1 on labelled documents that the model did not train on."""
+    if report is not None:
+        check_output(report, model_path, data)
+
+    from textcls import evaluation
+    from textcls.modelfile import read_model
+
+    model = read_model(model_path)
+    with plain_warnings():
+        result = evaluation.evaluate(model, read_labelled(data, options))
+    if report is not None:
+        from textcls.report import render_report
+
+        page = render_report(result, model_name=model_path.name, data_name=data.name)
+        report.write_text(page, encoding="utf-8", errors="replace")
+        print(f"Wrote {printable(str(report))}.", file=sys.stderr)
+    if as_json:
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result.to_json())) + b"\n")
+    else:
+        _print(result)
+
+
+def _print(result: "Evaluation") -> None:
+    best, served = result.best, result.with_abstention
+
+    def row(name: str, scores: Scores, documents: float) -> list[str]:
+        return [name, *map(percent, (scores.precision, scores.recall, scores.f1)), f"{documents:,}"]
+
+    rows = [row(label, scores, scores.support) for label, scores in best.classes.items()]
+    rows += [
+        [],
+        row("micro average", best.micro, best.documents),
+        row("macro average", best.macro, best.documents),
+    ]
+    if served.coverage < 1:
+        rows += [
+            row("micro, with abstention", served.micro, best.documents),
+            row("macro, with abstention", served.macro, best.documents),
+        ]
+    console().print(table(("class", "precision", "recall", "F1", "documents"), rows))
+    print(
+        f"\nAccuracy {percent(best.accuracy)}, coverage {percent(served.coverage)}, "
+        f"calibration error {result.calibration_error:.3f} (model {result.model.version})"
+    )

@@ -1,0 +1,106 @@
+"""`textcls explain`"""
+
+import sys
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from textcls.commands.arguments import AsJson, ModelPath
+from textcls.documents import Document
+from textcls.errors import ConfigError
+from textcls.labels import LabelSettings, label_messages
+from textcls.readers import ReadOptions, read_batches
+from textcls.terminal import console, percent, printable
+
+if TYPE_CHECKING:
+    from textcls.explain import Explanation
+
+_BAR = 16
+_EXCERPT = 80
+
+
+def explain(
+    model_path: ModelPath,
+    options: ReadOptions,
+    text: Annotated[
+        str | None, typer.Argument(help="A text. Without it or --file, standard input is read.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Explain each document of this file, in any format.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="Terms to show on each side.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show the terms for and against a document's label, and its keywords."""
+    if text is not None and file is not None:
+        raise ConfigError("give a text or --file, not both")
+
+    from textcls import explain as explaining
+    from textcls.modelfile import read_model
+
+    model = read_model(model_path)
+    for documents in _batches(text, file, options):
+        messages = label_messages(model, documents, model.classify(documents), LabelSettings())
+        explanations = explaining.explain(model, documents, top=top)
+        for document, message, explanation in zip(documents, messages, explanations, strict=True):
+            if as_json:
+                figures = {"id": document.id, **msgspec.to_builtins(explanation)}
+                figures["reason"] = message.reason
+                sys.stdout.buffer.write(msgspec.json.encode(figures) + b"\n")
+            else:
+                _print(document, explanation, message.reason)
+        sys.stdout.flush()
+
+
+def _batches(text: str | None, file: Path | None, options: ReadOptions) -> Iterator[list[Document]]:
+    if text is not None and text != "-":
+        if not _names_a_file(text):
+            yield [Document(text)]
+            return
+        file = Path(text)  # as `predict MODEL FILE` takes it
+    for batch in read_batches(file, options):
+        yield batch.documents
+
+
+def _names_a_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:
+        return False
+
+
+def _print(document: Document, explanation: "Explanation", reason: str | None) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    out = console()
+    out.print(printable(document.excerpt(_EXCERPT)), style="dim")
+    if reason in ("empty", "no_known_terms"):
+        out.print(f"No label: {'it is empty' if reason == 'empty' else 'no term is known'}.\n")
+        return
+    others = [f"{printable(label)} {percent(p)}" for label, p in explanation.top_labels[1:3]]
+    out.print(
+        Text.assemble(
+            (f"{printable(explanation.label)} {percent(explanation.confidence)}", "bold"),
+            f"  then {', '.join(others)}",
+            "  (too unsure: the worker would abstain)" if reason else "",
+        )
+    )
+    sides = (explanation.supporting, explanation.opposing)
+    largest = max((abs(weight) for side in sides for _, weight in side), default=0) or 1
+
+    def cells(item: tuple[str, float] | None, colour: str) -> list[Text]:
+        if item is None:
+            return [Text()] * 3
+        bar = "█" * max(1, round(_BAR * abs(item[1]) / largest))
+        return [Text(printable(item[0])), Text(f"{item[1]:+.2f}"), Text(bar, colour)]
+
+    grid = Table("for", "", "", "against", "", "", box=None, pad_edge=False)
+    for supporting, opposing in zip_longest(*sides):
+        grid.add_row(*cells(supporting, "green"), *cells(opposing, "red"))
+    out.print(grid)
+    out.print(f"Keywords: {', '.join(printable(word) for word, _ in explanation.keywords)}\n")

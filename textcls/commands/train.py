@@ -1,0 +1,114 @@
+"""`textcls train`"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from textcls.commands.arguments import LabelledPath, check_output
+from textcls.errors import ConfigError
+from textcls.readers import ReadOptions, read_labelled
+from textcls.terminal import console, percent, plain_warnings, printable
+
+if TYPE_CHECKING:
+    from textcls.model import Model
+
+
+def train(
+    data: LabelledPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    options: ReadOptions,
+    config: Annotated[
+        Path | None, typer.Option(help="A TOML config to train by, in place of the search.")
+    ] = None,
+    preset: Annotated[
+        Literal["fast", "default", "best"],
+        typer.Option(help="How far to search for features and models."),
+    ] = "default",
+    min_precision: Annotated[
+        float | None,
+        typer.Option(help="Abstain where needed to reach this precision, such as 0.95."),
+    ] = None,
+    write_config: Annotated[
+        Path | None, typer.Option(help="Also write what was chosen, as a config.")
+    ] = None,
+) -> None:
+    """Train a model. Without --config, features and models are chosen by cross-validation."""
+    if min_precision is not None and not 0 < min_precision < 1:
+        raise ConfigError(f"--min-precision must be between 0 and 1, not {min_precision:g}")
+    check_output(output, data, config)
+    if write_config is not None:
+        check_output(write_config, data, output)
+
+    from textcls import config as configs
+
+    started = time.monotonic()
+    with plain_warnings():
+        given = None if config is None else configs.read_config(config)
+        documents = read_labelled(data, options)
+        classes = len({document.label for document in documents})
+        print(f"Read {len(documents):,} documents in {classes:,} classes.", file=sys.stderr)
+
+        from textcls import training
+        from textcls.modelfile import write_model
+
+        with _progress() as progress:
+            model = training.train(
+                documents,
+                config=given,
+                preset=preset,
+                min_precision=min_precision,
+                progress=progress,
+            )
+    write_model(model, output)
+    _describe(model, min_precision)
+    print(
+        f"Wrote {printable(str(output))} (model {model.version}, "
+        f"{output.stat().st_size / 1e6:.1f} MB) in {time.monotonic() - started:.0f} s."
+    )
+    if write_config is not None:
+        configs.write_config(model.config, write_config)
+        print(f"Wrote {printable(str(write_config))}.")
+
+
+def _describe(model: "Model", min_precision: float | None) -> None:
+    profile = model.profile
+    for note in profile.notes:
+        print(f"  {printable(note)}")
+    print(f"Accuracy in cross-validation: {percent(profile.accuracy)}")
+    if min_precision is not None:
+        print(
+            f"Coverage at a precision of {percent(min_precision)}: {percent(profile.coverage)} "
+            "of documents get a label."
+        )
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and a line for each stage in a log."""
+    from rich import progress
+
+    errors = console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    stages: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=errors, disable=not errors.is_terminal) as bars:
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                for earlier in bars.tasks:
+                    bars.update(earlier.id, completed=earlier.total)
+                stages[stage] = bars.add_task(stage)
+                if not errors.is_terminal:
+                    print(f"{stage}...", file=sys.stderr)
+            bars.update(stages[stage], completed=done, total=total)
+
+        yield report

@@ -1,0 +1,65 @@
+"""Keeps from the HTML parser what would take it quadratic time."""
+
+import re
+from collections import Counter
+
+from textcls.errors import InputError
+
+MAX_TAGS = 100_000
+MAX_NESTING = 2_000
+
+
+def tag_set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+_TAG = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)",
+    re.IGNORECASE | re.DOTALL,
+)
+# A parser opens each unclosed one of these again in every later paragraph, but keeps only three
+# that are alike. Without their attributes, they are all alike.
+_FORMATTING = re.compile(
+    r"""<(b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\s(?:[^<>"]|"[^<"]*+")*+>""",
+    re.IGNORECASE,
+)
+_EMPTY = tag_set(
+    "area base br col embed hr img input link meta param source track wbr circle ellipse line "
+    "path polygon polyline rect stop use"
+)
+_END_IS_OPTIONAL = tag_set("p li dt dd tr td th tbody thead option")
+_CLOSES_ITS_CONTENT = _END_IS_OPTIONAL | tag_set(
+    "div section article ul ol dl table blockquote h1 h2 h3 h4 h5 h6"
+)
+
+
+def within_limits(html: str) -> str:
+    """Return a page that parses in linear time, or raise InputError."""
+    tags = html.count("<")
+    if tags > MAX_NESTING and tags - html.count("</") > MAX_NESTING:
+        if tags > 2 * MAX_TAGS or tags - html.count("</") > MAX_TAGS:
+            raise InputError(f"the HTML has more than {MAX_TAGS:,} elements")
+        _check_nesting(html)
+    return _FORMATTING.sub(r"<\1>", html)
+
+
+def _check_nesting(html: str) -> None:
+    stack: list[str] = [""]
+    open_now: Counter[str] = Counter()
+    for _, slash, name in _TAG.findall(html):
+        name = name.lower()
+        if not name or name in _EMPTY:
+            continue
+        if not slash:
+            if name in _END_IS_OPTIONAL and stack[-1] in _END_IS_OPTIONAL:
+                continue
+            stack.append(name)
+            open_now[name] += 1
+            if len(stack) - 1 > MAX_NESTING:
+                raise InputError(f"the HTML is nested more than {MAX_NESTING:,} deep")
+        elif stack[-1] == name or (open_now[name] and name in _CLOSES_ITS_CONTENT):
+            while True:
+                closed = stack.pop()
+                open_now[closed] -= 1
+                if closed == name:
+                    break
