@@ -1,5 +1,6 @@
 """The `textcls` command."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -42,6 +43,9 @@ def load_command(name: str) -> Command | dict[str, Command]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("--help", "-h"):
         print(_overview())
@@ -114,7 +118,7 @@ def _overview() -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    # A message can quote a user's file, whose escape codes must not reach the terminal.
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(message.split()))
-    print(f"textcls: {line}", file=sys.stderr)
+    from textcls.terminal import printable
+
+    print(f"textcls: {printable(message)}", file=sys.stderr)
     return status

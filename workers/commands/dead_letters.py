@@ -12,7 +12,8 @@ import msgspec
 import typer
 
 from textcls.errors import InputError
-from workers.commands.tail import printable
+from textcls.terminal import printable
+from workers.commands.tail import escape_controls
 from workers.dead_letters import Notes, original_headers
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
@@ -36,7 +37,7 @@ def show(
         entries = (e for batch in _pending(cluster, names, again) for e in _entries(batch))
         count = 0
         for entry in islice(entries, limit):
-            print(printable(msgspec.json.encode(entry).decode() if as_json else _line(entry)))
+            print(_json(entry) if as_json else printable(_line(entry)))
             count += 1
     print(f"{count:,} dead letters listed", file=sys.stderr)
 
@@ -93,6 +94,10 @@ def _entries(batch: Batch) -> Iterator[dict[str, Any]]:
 
 def _text(data: bytes | None) -> str | None:
     return None if data is None else data.decode(errors="backslashreplace")
+
+
+def _json(entry: dict[str, Any]) -> str:
+    return escape_controls(msgspec.json.encode(entry).decode())
 
 
 def _line(entry: dict[str, Any]) -> str:

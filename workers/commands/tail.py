@@ -35,13 +35,13 @@ def tail(
         print(f"Watching {name}", file=sys.stderr)
         for batch in cluster.read(name, starts=starts, follow=True):
             for value in batch.values[:left]:
-                print(printable((value or b"null").decode(errors="replace")))
+                print(escape_controls((value or b"null").decode(errors="replace")))
             sys.stdout.flush()
             left -= len(batch)
             if left <= 0:
                 return
 
 
-def printable(text: str) -> str:
-    """Spell control characters as JSON does, so that they can't act on a terminal."""
+def escape_controls(text: str) -> str:
+    """Spell control characters as JSON does: JSON keeps its meaning, and can't act on a terminal."""
     return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
