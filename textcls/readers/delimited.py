@@ -21,6 +21,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
 
 def read_delimited(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
     separator, layout = _find_layout(source, options)
+    if len(layout.names) == 1:
+        separator = "\t"  # In a lone column, commas are text.
     table = _split(source, source.lines(), separator)
     if not layout.header_line and source.sample and _EXCEL_HINT.match(source.sample[0]):
         table = islice(table, 1, None)

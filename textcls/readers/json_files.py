@@ -11,7 +11,14 @@ import msgspec
 from textcls.decoding import MAX_MESSAGE_BYTES, UNPARSED, is_simple_name, parse_json, pick
 from textcls.documents import Document, kind_of
 from textcls.errors import InputError
-from textcls.readers.names import CONTENT, check_names, find_name, match_names, quote_all
+from textcls.readers.names import (
+    CONTENT,
+    check_for_unread_text,
+    check_names,
+    find_name,
+    match_names,
+    quote_all,
+)
 from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch, Row, in_batches, make_row
 from textcls.readers.source import Source
@@ -95,11 +102,12 @@ class _Records:
                 first.append(item)
         except InputError as error:
             failure = error
-        keys = [key for _, value in first if isinstance(value, dict) for key in value]
-        if keys:
+        records = [value for _, value in first if isinstance(value, dict)]
+        if records:
             try:
-                self._learn(keys)
+                self._learn(chain.from_iterable(records))
                 check_names(self._names, list(self._keys), self._options, labelled=False)
+                check_for_unread_text(self._names, records, self._options)
             except InputError as error:
                 raise self._source.error(first[0][0], error) from None
         yield from first

@@ -14,14 +14,14 @@ FASTTEXT_LABEL = re.compile(r"(?<!\S)\ufeff?__label__(\S+)(?:\s+,(?!\S))?")
 
 def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
     """Every line is a document, an empty one too, so that output lines match input lines."""
-    if labelled and any(line.strip() for line in source.sample):
-        raise source.error(
-            1,
-            "found neither a header nor labels: use a CSV file with text and label columns, "
-            "JSON Lines, or label<TAB>text lines",
-        )
     for numbers, block in source.blocks():
         text = source.decode(block, numbers.start)
+        if labelled and not text.isspace():
+            raise source.error(
+                1,
+                "found neither a header nor labels: use a CSV file with text and label columns, "
+                "JSON Lines, or label<TAB>text lines",
+            )
         lines = text.replace("\r\n", "\n").split("\n")[:-1]
         yield Batch(numbers, list(map(Document, lines)))
 

@@ -1,7 +1,9 @@
 """Which column, or JSON key, holds which part of a document."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from textcls.errors import InputError
 from textcls.readers.options import ReadOptions
@@ -26,6 +28,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     ),
     "id": ("id", "docid documentid uuid 编号 編號", "序号 序號"),
 }
+_PROSE = re.compile(r"[\u4e00-\u9fff]{4}|[A-Za-z] [A-Za-z]")
 _TIERS = {part: [set(tier.split()) for tier in tiers] for part, tiers in USUAL_NAMES.items()}
 
 
@@ -89,6 +92,26 @@ def check_names(
         raise InputError(f"found no text {among}: name it with --text-column")
     if labelled and "label" not in matched:
         raise InputError(f"found no label {among}: name it with --label-column")
+
+
+def check_for_unread_text(
+    matched: dict[str, str], records: Iterable[Mapping[str, object]], options: ReadOptions
+) -> None:
+    """Refuse to read titles alone while a column of another name seems to hold the articles."""
+    if "text" in matched or "html" in matched or options.title_column:
+        return
+    title = matched["title"]
+    sizes: Counter[str] = Counter()
+    for record in records:
+        for name, value in record.items():
+            if isinstance(value, str) and (name == title or _PROSE.search(value)):
+                sizes[name] += len(value)
+    for name, size in sizes.most_common(1):
+        if size > 2 * sizes[title] and name not in matched.values():
+            raise InputError(
+                f"{quote_all([name])} may be the text: say so with --text-column, "
+                f'or read titles alone with --title-column "{title}"'
+            )
 
 
 def quote_all(names: Sequence[str], limit: int = 12) -> str:

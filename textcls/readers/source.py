@@ -19,6 +19,7 @@ from textcls.decoding import MAX_MESSAGE_BYTES
 from textcls.errors import ConfigError, InputError
 
 _HEAD_BYTES = 4 * 2**20
+_SAMPLE_BYTES = 2**18
 _PIECE_BYTES = 2**18
 # What Chinese and English are saved in. Fewer candidates make short files safer to detect.
 _ENCODINGS = (
@@ -54,11 +55,10 @@ class Source:
 
     @cached_property
     def sample(self) -> list[str]:
-        """The first whole lines, each with its line end."""
-        text = self._head[:_PIECE_BYTES].decode(self.encoding, "replace").lstrip("\ufeff")
+        """The first lines, each with its line end."""
+        text = self._head[:_SAMPLE_BYTES].decode(self.encoding, "replace").lstrip("\ufeff")
         lines = list(io.StringIO(text, newline="\n" if "\n" in text else None))
-        is_cut = len(self._head) > _PIECE_BYTES or not text.endswith(("\n", "\r"))
-        return lines[:-1] if is_cut and len(lines) > 50 else lines
+        return lines[:-1] if len(lines) > 50 else lines  # The last one may be cut.
 
     def error(self, line: int, problem: object) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
@@ -125,6 +125,8 @@ class Source:
             yield text if index else text.removeprefix("\ufeff")
 
     def _undecodable(self, line: int) -> InputError:
+        if b"\0\0" in self._head and not self.encoding.startswith(("utf-16", "utf-32")):
+            return InputError(f"{self.name} is not a text file: save it as CSV or JSON Lines")
         return self.error(
             line,
             f"not {self.encoding} text: mend the line, or name the file's encoding with --encoding",

@@ -8,6 +8,7 @@ from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.readers.names import (
     CONTENT,
+    check_for_unread_text,
     check_names,
     find_name,
     match_names,
@@ -31,6 +32,7 @@ _NAME_THE_COLUMNS = (
 class Layout:
     names: list[str]
     header_line: int = 0  # 0 without a header
+    first_rows: Sequence[Cells] = ()  # below the header
 
 
 def find_header(sample: Sequence[Cells], options: ReadOptions) -> tuple[int, Layout] | None:
@@ -41,7 +43,7 @@ def find_header(sample: Sequence[Cells], options: ReadOptions) -> tuple[int, Lay
         if len(parts) <= (best[0] if best else 0):
             continue
         if len(parts) > 1 or _is_header(sample, index, *parts.values()):
-            best = len(parts), Layout([cell.strip().lstrip("\ufeff") for cell in cells], line)
+            best = len(parts), Layout(_as_names(cells), line, sample[index + 1 :])
     return best
 
 
@@ -103,6 +105,8 @@ def table_rows(
     try:
         names = match_names(header, options, labelled=labelled, known={})
         check_names(names, header, options, labelled=labelled)
+        records = (dict(zip(header, cells, strict=False)) for _, cells in layout.first_rows)
+        check_for_unread_text(names, records, options)
         copied = tuple(_column(name, header) for name in options.copied_names)
         places = {part: header.index(_column(name, header)) for part, name in names.items()}
     except InputError as problem:
@@ -144,15 +148,19 @@ def _fit(cells: list[str], width: int, content: int, separator: str | None) -> l
             cells = [*cells[:content], separator.join(cells[content:end]), *cells[end:]]
         elif spare > 0 or len(cells) <= content:
             raise InputError(
-                f"the row has {len(cells)} cells, not {width}: put quotes around a text that "
-                f"holds {separator!r} or a line break, or name another separator with --delimiter"
+                f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}: put quotes "
+                f"around a text that holds {separator!r} or a line break, or set --delimiter"
             )
     return cells[:width] + [""] * (width - len(cells))
 
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
     """Whether a row is the header again, as in files that were joined."""
-    return len(header) > 1 and [cell.strip().lstrip("\ufeff") for cell in cells] == header
+    return len(header) > 1 and _as_names(cells) == header
+
+
+def _as_names(cells: list[str]) -> list[str]:
+    return [cell.strip().lstrip("\ufeff") for cell in cells]
 
 
 def _column(wanted: str, header: list[str]) -> str:

@@ -59,7 +59,7 @@ def _load_sheets(source: Source, options: ReadOptions) -> dict[str, list[Cells]]
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
         tables = {
-            name: _cells(workbook.get_sheet_by_name(name))
+            name: _cells(workbook.get_sheet_by_name(name, load_merged_cells=True))
             for name in (names if options.sheet is None else [options.sheet])
         }
     except CalamineError as error:
@@ -92,19 +92,12 @@ def _cells(sheet: CalamineSheet) -> list[Cells]:
     top, left = sheet.start
     rows = [[_spell(value) for value in row] for row in sheet.to_python()]
     # A cell merged down several rows, as a class's name often is, belongs to each of them.
-    for (first, column), (last, _) in _merged_ranges(sheet):
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
         if top <= first < top + len(rows) and 0 <= column - left < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:
                 if any(row):
                     row[column - left] = rows[first - top][column - left]
     return list(enumerate(rows, top + 1))
-
-
-def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    try:
-        return sheet.merged_cell_ranges
-    except CalamineError:  # Not every workbook format tells of them.
-        return []
 
 
 def _spell(value: object) -> str:
