@@ -1,11 +1,14 @@
 """Array types, and the decorator that compiles a kernel."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from functools import partial
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from textcls.errors import ModelFileError
 
 Bool = NDArray[np.bool_]
 F32 = NDArray[np.float32]
@@ -23,4 +26,38 @@ _R = TypeVar("_R")
 
 def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Compile a function. It skips bounds checks, so its caller answers for every index."""
-    return cast(Callable[_P, _R], numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        compiled = jit(cache=True)(function)
+    except RuntimeError:  # a read-only file system: compile at each start
+        compiled = jit()(function)
+    return cast(Callable[_P, _R], compiled)
+
+
+def require(condition: object, part: str) -> None:
+    """Refuse arrays that would send a kernel out of bounds."""
+    if not condition:
+        raise ModelFileError(f"invalid {part}")
+
+
+def are_flat(*arrays: NDArray[Any]) -> bool:
+    return all(array.ndim == 1 for array in arrays)
+
+
+def are_indices(indices: NDArray[Any], size: int) -> bool:
+    return indices.ndim == 1 and bool(((indices >= 0) & (indices < size)).all())
+
+
+def offsets_of(lengths: ArrayLike) -> I64:
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def are_offsets(offsets: I64, size: int) -> bool:
+    """Say whether offsets rise from 0 to `size`."""
+    return bool(
+        offsets.ndim == 1
+        and len(offsets)
+        and offsets[0] == 0
+        and offsets[-1] == size
+        and (offsets[1:] >= offsets[:-1]).all()
+    )

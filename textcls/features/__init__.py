@@ -1,0 +1,1 @@
+"""From words to weighted term vectors."""

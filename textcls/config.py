@@ -1,0 +1,234 @@
+"""All that can be chosen about a classifier, and its TOML form."""
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import tomli_w
+from msgspec import Meta, inspect
+
+from textcls.errors import ConfigError
+
+Count = Annotated[int, Meta(ge=1, le=16_000_000)]
+Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
+Multiplier = Annotated[float, Meta(ge=0, le=100)]
+Strength = Annotated[float, Meta(ge=0, le=2)]
+View = Literal[
+    "words", "characters", "bigrams", "punctuation", "pairs", "stems", "subwords", "tags"
+]
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Terms(Section, frozen=True):
+    """The views of each zone: the whole document, its first words and its last words."""
+
+    body: tuple[View, ...] = ("words",)
+    lead: tuple[View, ...] = ()
+    tail: tuple[View, ...] = ()
+    edge_words: Count = 25
+    lead_weight: Positive = 0.5
+    tail_weight: Positive = 0.4
+    min_documents: Count = 1
+    max_terms: Count = 1_000_000
+
+    def __post_init__(self) -> None:
+        if "words" not in self.body:
+            raise ConfigError('terms.body must include "words"')
+
+
+class Dictionaries(Section, frozen=True):
+    """Paths of the user's word lists."""
+
+    words: tuple[str, ...] = ()
+    synonyms: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    only: bool = False
+
+    def __post_init__(self) -> None:
+        if self.only and not (self.words or self.synonyms or self.classes):
+            raise ConfigError("dictionaries.only needs words, synonyms or classes")
+
+
+class Factors(Section, frozen=True):
+    """Each default turns its factor off."""
+
+    part_of_speech: Literal["all", "content", "nouns_verbs"] = "all"
+    tag_weights: dict[str, Multiplier] = msgspec.field(default_factory=dict)
+    title: Multiplier = 1.0
+    heading: Multiplier = 1.0
+    emphasis: Multiplier = 1.0
+    minor: Multiplier = 1.0
+    first_paragraph: Multiplier = 1.0
+    last_paragraph: Multiplier = 1.0
+    first_sentence: Multiplier = 1.0
+    last_sentence: Multiplier = 1.0
+    question: Multiplier = 1.0
+    exclamation: Multiplier = 1.0
+    summary: Multiplier = 1.0
+    entropy: bool = False
+    word_length: Strength = 0.0
+    discrimination: Strength = 0.0
+    diameter: Strength = 0.0
+    first_location: Strength = 0.0
+    deviation: Strength = 0.0
+
+
+class Selection(Section, frozen=True):
+    method: Literal["none", "frequency", "chi_square", "information_gain", "mutual_information"] = (
+        "none"
+    )
+    keep: Count = 50_000
+
+
+class Base(Section, frozen=True, tag_field="kind", tag=str.lower):
+    @property
+    def kind(self) -> str:
+        return type(self).__name__.lower()
+
+
+class Rocchio(Base, frozen=True):
+    power: Annotated[float, Meta(gt=0, le=2)] = 1.0
+
+
+class Bayes(Base, frozen=True):
+    smoothing: Positive = 0.2
+
+
+class SVM(Base, frozen=True):
+    c: Positive = 1.0
+    prior: Literal["none", "discrimination", "ratio"] = "discrimination"
+
+
+class Neighbours(Base, frozen=True):
+    k: Annotated[int, Meta(ge=1, le=1000)] = 20
+    threshold: Annotated[float, Meta(ge=0)] = 0.0
+    postings: Count = 100
+
+
+class Network(Base, frozen=True):
+    hidden: Annotated[int, Meta(ge=1, le=4096)] = 64
+    epochs: Count = 4
+    terms: Count = 20_000
+
+
+class Tree(Base, frozen=True):
+    depth: Count = 100
+    terms: Count = 2_000
+
+
+BaseModel = Rocchio | Bayes | SVM | Neighbours | Network | Tree
+
+
+class Stacker(Section, frozen=True):
+    kind: Literal["logistic", "svm", "adaboost"] = "logistic"
+    form: Literal["best_base", "pooled", "full"] = "pooled"
+    shrinkage: Positive = 50.0
+    rounds: Annotated[int, Meta(ge=1, le=10_000)] = 60
+    document_features: bool = True
+
+
+class Config(Section, frozen=True):
+    weighting: Literal["tf", "idf", "tfidf", "tfc", "itc", "tfiwf"] = "itc"
+    normalise: bool = True
+    smooth: bool = True
+    folds: Annotated[int, Meta(ge=2, le=100)] = 5
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    min_precision: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    terms: Terms = Terms()
+    dictionaries: Dictionaries = Dictionaries()
+    factors: Factors = Factors()
+    selection: Selection = Selection()
+    models: Annotated[tuple[BaseModel, ...], Meta(min_length=1)] = (SVM(), Bayes(), Rocchio())
+    stacker: Stacker = Stacker()
+
+
+def to_config(values: Config | Mapping[str, Any]) -> Config:
+    """Check a config, or make one of a mapping shaped like the TOML file."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(values, enc_hook=_plain), Config)
+    except msgspec.ValidationError as error:
+        raise ConfigError(_with_choices(str(error), msgspec.to_builtins(values))) from None
+
+
+def changed(config: Config, changes: Mapping[str, Any]) -> Config:
+    """Return a copy with the values of dotted keys replaced.
+
+    >>> changed(Config(), {"factors.title": 3}).factors.title
+    3.0
+    """
+    values = msgspec.to_builtins(config)
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        (values.setdefault(section, {}) if section else values)[name] = value
+    return to_config(values)
+
+
+def model_names(config: Config) -> list[str]:
+    """Name the base models by kind, with a number where a kind repeats."""
+    kinds = [model.kind for model in config.models]
+    return [
+        kind if kinds.count(kind) == 1 else f"{kind} {kinds[: i + 1].count(kind)}"
+        for i, kind in enumerate(kinds)
+    ]
+
+
+def read_config(path: str | PathLike[str]) -> Config:
+    """Read TOML. The paths in it are relative to the file."""
+    from textcls.readers import read_text
+
+    try:
+        config = to_config(tomllib.loads(read_text(Path(path))))
+    except (tomllib.TOMLDecodeError, ConfigError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return with_paths(config, lambda file: str(Path(path).parent / file))
+
+
+def write_config(config: Config, path: str | PathLike[str]) -> None:
+    Path(path).write_text(tomli_w.dumps(msgspec.to_builtins(config)), "utf-8")
+
+
+def with_paths(config: Config, change: Callable[[str], str]) -> Config:
+    files = config.dictionaries
+    lists = {"words": files.words, "synonyms": files.synonyms, "classes": files.classes}
+    return changed(config, {f"dictionaries.{k}": [*map(change, v)] for k, v in lists.items()})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, PathLike):
+        return str(value)
+    if hasattr(value, "tolist"):  # numpy's, as a parameter grid holds them
+        return value.tolist()
+    raise ConfigError(f"a config can't hold {value!r}")
+
+
+def _with_choices(message: str, values: Any) -> str:
+    """Put the key first in one of msgspec's errors, and add what would be right there."""
+    problem, _, path = message.partition(" - at `$")
+    path = path.strip(".`")
+    info: Any = inspect.type_info(Config)
+    choices: Any = ()
+    for step in re.findall(r"\w+", path):
+        if step.isdigit():
+            info, values = info.item_type, values[int(step)]
+        elif isinstance(info, inspect.StructType):
+            info, values = next(f.type for f in info.fields if f.name == step), values[step]
+        if isinstance(info, inspect.UnionType) and isinstance(values, dict):
+            kinds = {getattr(member, "tag", ""): member for member in info.types}
+            choices, info = kinds, kinds.get(str(values.get("kind")))
+    if isinstance(info, inspect.LiteralType):
+        choices = info.values
+    elif isinstance(info, inspect.StructType) and "unknown field" in problem:
+        choices = [field.name for field in info.fields]
+    elif info is not None:
+        choices = ()
+    problem = re.sub(r"Object contains unknown field", "unknown key", problem)
+    problem = re.sub(r"Invalid( enum)? value", "unknown value", problem)
+    advice = f"; choose from {', '.join(choices)}" if choices else ""
+    return f"{path}: {problem}{advice}" if path and path not in problem else problem + advice

@@ -1,0 +1,154 @@
+"""The one path from documents to term counts, for training and serving alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textcls.arrays import F32, I64, U32, kernel
+from textcls.config import Config
+from textcls.features import factors
+from textcls.features.rows import TermRows
+from textcls.features.views import (
+    CLASSES,
+    TAGS,
+    WORDS,
+    ZONE,
+    Occurrences,
+    find_occurrences,
+    hash_strings,
+    sources_of,
+)
+from textcls.features.vocabulary import UNKNOWN
+from textcls.text.batch import Chunk
+from textcls.text.lexicon import Lexicon
+from textcls.text.normaliser import Normaliser, Text
+from textcls.text.segmenter import Words, segment, senses_of
+from textcls.text.structure import places
+
+_NO_MEANINGS = np.empty((0, 3), np.uint64)
+_NO_AMOUNTS = np.empty(0, np.float32)
+
+
+class Reading(NamedTuple):
+    """A chunk with its terms found, but not yet numbered."""
+
+    text: Text
+    words: Words
+    documents: I64
+    found: Occurrences
+    weights: F32 | None  # of each word
+
+
+class Extractor:
+    def __init__(self, config: Config, normaliser: Normaliser, lexicon: Lexicon) -> None:
+        self._normaliser, self._lexicon = normaliser, lexicon
+        meanings = lexicon.meanings
+        self.sources = sources_of(config.terms, any(m.word_class for m in meanings))
+        self._edge_words = config.terms.edge_words
+        self._spread = factors.spread_strengths(config.factors)
+        self._place_weights = factors.place_weights(config.factors)
+        self._sense_weights = factors.sense_weights(
+            config.factors, config.dictionaries.only, meanings
+        )
+        self._meanings = None
+        if {TAGS, CLASSES} & set(self.sources % ZONE) or any(m.synonym for m in meanings):
+            names = [name for m in meanings for name in (m.synonym, m.tag, m.word_class)]
+            distinct, places_in = np.unique(names, return_inverse=True)
+            self._meanings = hash_strings(distinct.tolist())[places_in].reshape(-1, 3)
+
+    def read(self, chunk: Chunk) -> Reading:
+        text = self._normaliser(chunk.strings, chunk.lengths)
+        words = segment(self._lexicon, text)
+        meanings, weights = _NO_MEANINGS, None
+        if self._meanings is not None or self._sense_weights is not None:
+            senses = senses_of(self._lexicon, text, words)
+            if self._meanings is not None:
+                meanings = self._meanings.take(senses, axis=0)
+            if self._sense_weights is not None:
+                weights = self._sense_weights.take(senses)
+        if self._place_weights is not None:
+            by_place = self._place_weights.take(places(text, words, chunk.roles, chunk.offsets))
+            weights = by_place if weights is None else weights * by_place
+        found = find_occurrences(
+            text, words, chunk.offsets, self.sources, self._edge_words, meanings
+        )
+        return Reading(text, words, chunk.offsets, found, weights)
+
+    def count(self, reading: Reading, ids: U32, terms: int) -> TermRows:
+        """Add up occurrences, given the id of each; `terms` bounds the ids. Overwrites `ids`."""
+        found, weights = reading.found, reading.weights
+        scratch = np.empty(terms + 1, np.uint32)
+        if weights is None and not any(self._spread):
+            return TermRows(*_count(ids, _NO_AMOUNTS, found.offsets, scratch))
+        bounds, owners, amounts = _amounts(reading)
+        rows = TermRows(*_count(ids, amounts, found.offsets, scratch))
+        if any(self._spread):
+            factors.apply_spread(rows.counts, ids, owners, bounds, found.offsets, *self._spread)
+        return rows
+
+    def count_words(self, reading: Reading, ids: U32, terms: int) -> TermRows:
+        """Count the words that the factors keep, each occurrence as 1."""
+        kept = _NO_AMOUNTS if reading.weights is None else np.sign(_amounts(reading)[2])
+        bounds = np.ascontiguousarray(reading.found.offsets[:, :2])
+        return TermRows(*_count(ids.copy(), kept, bounds, np.empty(terms + 1, np.uint32)))
+
+    def name(self, source: int, spelling: str) -> str:
+        """Name a term, given the text in which it was first seen."""
+        view = source % ZONE
+        if view not in (WORDS, TAGS, CLASSES) or self._meanings is None:
+            return spelling.replace("\0", " ").strip()
+        text = self._normaliser([spelling])
+        whole = Words(np.zeros(1, np.uint32), np.array([len(text.codes) - 1], np.uint32), text[2])
+        meaning = self._lexicon.meanings[senses_of(self._lexicon, text, whole)[0]]
+        if view == WORDS:
+            return meaning.synonym or spelling
+        return f"[tag {meaning.tag or 'none'}]" if view == TAGS else f"[{meaning.word_class}]"
+
+
+def _amounts(reading: Reading) -> tuple[I64, I64, F32]:
+    """Return the bounds of each document's words, and each occurrence's word and weight."""
+    _, words, documents, found, weights = reading
+    bounds = words.offsets[documents]
+    owners = factors.owners(words.starts, bounds, found.starts, found.offsets)
+    if weights is None:
+        return bounds, owners, _NO_AMOUNTS
+    # The owner -1 is for punctuation in a document without words.
+    return bounds, owners, np.append(weights, np.float32(1)).take(owners)
+
+
+@kernel
+def _count(ids: U32, amounts: F32, bounds: I64, entry_of: U32) -> tuple[I64, U32, F32, F32, F32]:
+    """Return the parts of `TermRows`, and replace each id by its place in them.
+
+    `entry_of` need not be cleared: what it says of a term counts only if that entry agrees.
+    """
+    documents, spare = len(bounds), np.uint32(len(entry_of) - 1)
+    offsets = np.zeros(documents + 1, np.int64)
+    terms, counts = np.empty(len(ids) + 1, np.uint32), np.zeros(len(ids) + 1, np.float32)
+    words, known = np.empty(documents, np.float32), np.empty(documents, np.float32)
+    weighted = len(amounts) > 0
+    if weighted:
+        for i in range(len(ids)):
+            ids[i] = ids[i] if amounts[i] > 0 else UNKNOWN
+    n = np.uint64(0)
+    for document in range(documents):
+        start = np.uint64(bounds[document, 0])
+        all_words = known_words = 0
+        for i in range(start, np.uint64(bounds[document, 1])):
+            all_words += not weighted or amounts[i] > 0
+            known_words += ids[i] != UNKNOWN
+        words[document], known[document] = all_words, known_words / max(all_words, 1)
+
+        first = n
+        for i in range(start, np.uint64(bounds[document, -1])):
+            is_known = ids[i] != UNKNOWN
+            term = min(ids[i], spare)
+            terms[n] = term
+            entry = min(np.uint64(entry_of[term]), n)
+            entry = entry if (entry >= first) & (terms[entry] == term) & is_known else n
+            entry_of[term] = entry
+            counts[entry] += (amounts[i] if weighted else np.float32(1)) * np.float32(is_known)
+            ids[i] = entry if is_known else UNKNOWN
+            n += np.uint64((entry == n) & is_known)
+        offsets[document + 1] = n
+    return offsets, terms[:n], counts[:n], words, known

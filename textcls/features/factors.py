@@ -1,0 +1,105 @@
+"""The factors that depend on a word's kind and place. They scale term frequency."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from textcls.arrays import F32, I64, U32, kernel
+from textcls.config import Factors
+from textcls.features.vocabulary import UNKNOWN
+from textcls.text.lexicon import Meaning
+from textcls.text.structure import PLACES
+
+# jieba's conjunctions, adverbs, interjections, onomatopoeia, prepositions, pronouns, particles.
+_FUNCTION_TAGS = tuple("cdeopruy")
+# Nouns and verbs, with abbreviations, idioms and set phrases.
+_NOUN_VERB_TAGS = tuple("nvjil")
+
+
+def sense_weights(factors: Factors, only_user: bool, meanings: Sequence[Meaning]) -> F32 | None:
+    """Weigh each sense of the lexicon by its part of speech. None if all weigh 1."""
+    if factors.part_of_speech == "all" and not factors.tag_weights and not only_user:
+        return None
+    weights = [_tag_weight(factors, m.tag) * (m.from_user or not only_user) for m in meanings]
+    return np.array(weights, np.float32)
+
+
+def _tag_weight(factors: Factors, tag: str) -> float:
+    """Words with no tag, such as English ones, always stay."""
+    if tag and (
+        (factors.part_of_speech == "content" and tag.startswith(_FUNCTION_TAGS))
+        or (factors.part_of_speech == "nouns_verbs" and not tag.startswith(_NOUN_VERB_TAGS))
+    ):
+        return 0.0
+    return factors.tag_weights.get(tag, factors.tag_weights.get(tag[:1], 1.0))
+
+
+def place_weights(factors: Factors) -> F32 | None:
+    """Weigh each combination of places by the product of its factors. None if all weigh 1."""
+    weights = [getattr(factors, place) for place in PLACES]
+    if set(weights) == {1.0}:
+        return None
+    products = [
+        math.prod(weight for bit, weight in enumerate(weights) if places >> bit & 1)
+        for places in range(1 << len(PLACES))
+    ]
+    return np.minimum(products, 1e4).astype(np.float32)
+
+
+def spread_strengths(factors: Factors) -> tuple[float, float, float]:
+    return factors.diameter, factors.first_location, factors.deviation
+
+
+@kernel
+def owners(word_starts: U32, word_bounds: I64, starts: U32, offsets: I64) -> I64:
+    """Give each occurrence the word that it starts in, or else the one before it."""
+    found = np.empty(len(starts), np.int64)
+    for document in range(len(offsets)):
+        first, last = word_bounds[document], word_bounds[document + 1]
+        for column in range(offsets.shape[1] - 1):
+            word = first if last > first else -1
+            for i in range(offsets[document, column], offsets[document, column + 1]):
+                while last > first and word + 1 < last and word_starts[word + 1] <= starts[i]:
+                    word += 1
+                found[i] = word
+    return found
+
+
+@kernel
+def apply_spread(
+    counts: F32,
+    entries: U32,
+    words: I64,
+    word_bounds: I64,
+    offsets: I64,
+    diameter: float,
+    first_location: float,
+    deviation: float,
+) -> None:
+    """Scale counts by factors 11 to 13. Occurrence i is in `counts[entries[i]]`, at `words[i]`."""
+    first, last = np.empty(len(counts), np.float32), np.empty(len(counts), np.float32)
+    seen, total = np.zeros(len(counts), np.float32), np.zeros(len(counts), np.float32)
+    distance = np.zeros(len(counts), np.float32)
+    for second_pass in (False, True):
+        for document in range(len(offsets)):
+            start = word_bounds[document]
+            length = max(word_bounds[document + 1] - start, 1)
+            for i in range(offsets[document, 0], offsets[document, -1]):
+                entry, place = entries[i], max(words[i] - start, 0) / length
+                if entry == UNKNOWN:
+                    continue
+                if second_pass:
+                    distance[entry] += abs(place - total[entry] / seen[entry])
+                else:
+                    first[entry] = first[entry] if seen[entry] else place
+                    last[entry] = place
+                    seen[entry] += 1
+                    total[entry] += place
+    for entry in range(len(counts)):
+        evenness = max(0.0, 1 - abs(distance[entry] / seen[entry] - 0.25) / 0.25)
+        counts[entry] *= (
+            (1 + diameter * (last[entry] - first[entry]))
+            * (1 + first_location * (0.5 - first[entry]))
+            * (1 + deviation * evenness)
+        )

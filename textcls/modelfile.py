@@ -1,0 +1,95 @@
+"""The model file.
+
+    header    magic, format version, and the sizes of the manifest and of the arrays
+    body      one zstd frame: the JSON manifest, then the arrays, little-endian
+    checksum  SHA-256 of all that stands before it
+
+The manifest mirrors the fields of `Model`, so renaming one of them is a new format.
+"""
+
+import hashlib
+import io
+import os
+import struct
+import uuid
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import zstandard
+
+from textcls.errors import ModelFileError
+from textcls.model import Model
+from textcls.packing import pack, unpack
+
+FORMAT = 1
+_MAGIC = b"textcls\0"
+_HEADER = struct.Struct("<8sIQQ")
+_CHECKSUM_BYTES = 32
+_LARGEST_MANIFEST, _LARGEST_BLOCK = 1 << 30, 1 << 34
+
+
+def encode_model(model: Model) -> bytes:
+    manifest, *pieces = pack(model)
+    return seal(manifest, pieces)
+
+
+def seal(manifest: bytes | memoryview, pieces: list[bytes | memoryview]) -> bytes:
+    file = io.BytesIO()
+    file.write(_HEADER.pack(_MAGIC, FORMAT, len(manifest), sum(map(len, pieces))))
+    with zstandard.ZstdCompressor(level=1).stream_writer(file, closefd=False) as body:
+        for piece in (manifest, *pieces):
+            body.write(piece)
+    file.write(hashlib.sha256(file.getbuffer()).digest())
+    return file.getvalue()
+
+
+def decode_model(data: bytes) -> Model:
+    if not data.startswith(_MAGIC):
+        raise ModelFileError("not a textcls model file")
+    if len(data) < _HEADER.size + _CHECKSUM_BYTES:
+        raise ModelFileError("the model file is cut short")
+    _, version, manifest_size, block_size = _HEADER.unpack_from(data)
+    if version != FORMAT:
+        raise ModelFileError(
+            f"the model file has format {version}, and this release reads format {FORMAT}: "
+            "upgrade textcls"
+        )
+    content = memoryview(data)[:-_CHECKSUM_BYTES]
+    if hashlib.sha256(content).digest() != data[-_CHECKSUM_BYTES:]:
+        raise ModelFileError("the model file is damaged or cut short: its checksum does not match")
+    try:
+        if manifest_size > _LARGEST_MANIFEST or block_size > _LARGEST_BLOCK:
+            raise ModelFileError("invalid sizes")
+        body = zstandard.ZstdDecompressor().stream_reader(content[_HEADER.size :])
+        manifest, block = body.read(manifest_size), np.empty(block_size, np.uint8)
+        if body.readinto(block.data) != block_size or body.read(1):
+            raise ModelFileError("invalid sizes")
+        return unpack(manifest, block, Model)
+    except (ValueError, msgspec.MsgspecError, zstandard.ZstdError) as error:
+        raise ModelFileError(f"the model file is damaged: {error}") from None
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    try:
+        return decode_model(Path(path).read_bytes())
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from None
+
+
+def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+    write_atomically(Path(path), encode_model(model))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Leave either the old file or the whole new one, whatever happens."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,62 @@
+"""Scores that are sums of term weights."""
+
+import msgspec
+import numpy as np
+
+from textcls.arrays import F32, I64, U32, kernel, require
+from textcls.features.rows import Vectors
+from textcls.lanes import WIDTH, add_scaled, load, store, zero
+
+
+class Linear(msgspec.Struct, frozen=True, tag=True):
+    weights: F32  # (terms, columns)
+    bias: F32
+
+    def check(self, terms: int, classes: int) -> None:
+        require(self.weights.shape == (terms, classes) and self.bias.shape == (classes,), "weights")
+
+    def scores(self, vectors: Vectors) -> F32:
+        if vectors.terms != len(self.weights):
+            raise ValueError(f"the vectors must have {len(self.weights)} terms")
+        return _sum_rows(vectors.offsets, vectors.ids, vectors.values, self.weights, self.bias)
+
+
+def linear(weights: F32, bias: F32 | None = None) -> Linear:
+    bias = np.zeros(weights.shape[1], np.float32) if bias is None else bias
+    return Linear(np.ascontiguousarray(weights, np.float32), np.ascontiguousarray(bias, np.float32))
+
+
+@kernel
+def _sum_rows(offsets: I64, ids: U32, values: F32, weights: F32, bias: F32) -> F32:
+    columns = weights.shape[1]
+    scores = np.empty((len(offsets) - 1, len(bias)), np.float32)
+    block = np.empty(WIDTH, np.float32)
+    last_whole = weights.size - WIDTH
+    for document in range(len(scores)):
+        for first in range(0, len(bias), WIDTH):
+            total, wanted = zero(), min(WIDTH, len(bias) - first)
+            for i in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
+                at = ids[i] * columns + first
+                # Lanes past the row's end are read and ignored, but not past the matrix's end.
+                if at <= last_whole:
+                    row = load(weights, at)
+                else:
+                    store(block, 0, zero())
+                    for lane in range(wanted):
+                        block[lane] = weights[ids[i], first + lane]
+                    row = load(block, 0)
+                total = add_scaled(total, row, values[i])
+            store(block, 0, total)
+            for lane in range(wanted):
+                scores[document, first + lane] = block[lane] + bias[first + lane]
+    return scores
+
+
+@kernel
+def add_product(total: F32, left: F32, right: F32) -> None:
+    """Add `left @ right`. Unlike BLAS, it rounds a row alike in batches of any size."""
+    for row in range(len(total)):
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            for column in range(total.shape[1]):
+                total[row, column] += factor * right[inner, column]

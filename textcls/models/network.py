@@ -1,0 +1,59 @@
+"""A neural network with one hidden layer."""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from textcls.arrays import F32, I32, U32, are_indices, require
+from textcls.config import Network
+from textcls.features.rows import Vectors, renumbering
+from textcls.models.examples import Examples
+from textcls.models.linear import Linear, add_product, linear
+
+_BATCH = 256
+_LEAST_STEPS = 100
+
+
+class Perceptron(msgspec.Struct, frozen=True, dict=True, tag=True):
+    inputs: U32  # the terms that it reads
+    terms: int
+    hidden: Linear
+    output: Linear
+
+    def check(self, terms: int, classes: int) -> None:
+        require(self.terms == terms and are_indices(self.inputs, terms), "network inputs")
+        self.hidden.check(len(self.inputs), self.hidden.bias.size)
+        self.output.check(self.hidden.bias.size, classes)
+
+    @cached_property
+    def _numbers(self) -> I32:
+        return renumbering(self.inputs, self.terms)
+
+    def scores(self, vectors: Vectors) -> F32:
+        hidden = self.hidden.scores(vectors.narrowed(self._numbers, len(self.inputs)))
+        scores = np.tile(self.output.bias, (len(hidden), 1))
+        add_product(scores, np.maximum(hidden, 0), self.output.weights)
+        return scores
+
+
+def fit_network(options: Network, examples: Examples) -> Perceptron:
+    from sklearn.neural_network import MLPClassifier
+
+    inputs, vectors = examples.most_telling(options.terms)
+    matrix, size = vectors.csr(), vectors.documents
+    # A small corpus gets smaller batches, so that it too has enough steps.
+    batch = min(size, _BATCH, max(4, size * options.epochs // _LEAST_STEPS))
+    model = MLPClassifier(
+        (options.hidden,),
+        batch_size=batch,
+        learning_rate_init=0.004,
+        random_state=np.random.RandomState(examples.seed),
+    )
+    for _ in range(options.epochs):
+        model.partial_fit(matrix, examples.labels, classes=np.arange(examples.classes))
+    weights, bias = model.coefs_[1], model.intercepts_[1]
+    if examples.classes == 2:  # scikit-learn has one output, for the second class
+        weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
+    hidden = linear(model.coefs_[0], model.intercepts_[0])
+    return Perceptron(inputs, examples.vectors.terms, hidden, linear(weights, bias))

@@ -1,0 +1,72 @@
+"""Take a tree of dataclasses apart into a JSON manifest and plain arrays, and rebuild it."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from textcls.arrays import U8, require
+
+_T = TypeVar("_T")
+_ALIGNMENT = 64
+# Far above any trained weight, and low enough that no sum of products overflows.
+_LARGEST_FLOAT32 = 1e9
+
+
+class _Place(msgspec.Struct):
+    dtype: str
+    shape: tuple[int, ...]
+    offset: int
+
+
+def pack(value: object) -> Iterator[bytes | memoryview]:
+    """Yield the manifest, then the pieces of the block that holds the arrays."""
+    pieces: list[bytes | memoryview] = []
+    size = 0
+
+    def place(array: NDArray[Any]) -> _Place:
+        nonlocal size
+        little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        start, padding = size, -array.nbytes % _ALIGNMENT
+        pieces.extend((little.reshape(-1).view(np.uint8).data, bytes(padding)))
+        size += array.nbytes + padding
+        return _Place(little.dtype.str, array.shape, start)
+
+    yield msgspec.json.encode(value, enc_hook=place, order="deterministic")
+    yield from pieces
+
+
+def content_hash(value: object) -> str:
+    digest = hashlib.sha256()
+    for piece in pack(value):
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def unpack(manifest: bytes, block: U8, kind: type[_T]) -> _T:
+    """Rebuild a value. Its arrays are views of `block`, and have the types that `kind` declares."""
+
+    def array(declared: Any, found: object) -> NDArray[Any]:
+        place = msgspec.convert(found, _Place)
+        element = get_args(declared)[-1]
+        dtype = np.dtype((get_args(element) or (element,))[0])
+        end = place.offset + math.prod(place.shape) * dtype.itemsize
+        require(
+            place.dtype == dtype.str
+            and 0 < len(place.shape) <= 3
+            and min(place.shape) >= 0
+            and place.offset % _ALIGNMENT == 0
+            and 0 <= place.offset <= end <= len(block),
+            "array layout",
+        )
+        values = block[place.offset : end].view(dtype).reshape(place.shape)
+        if dtype.kind == "f" and values.size:
+            limit = _LARGEST_FLOAT32 if dtype == np.float32 else 1e30
+            require(-limit <= values.min() and values.max() <= limit, "numbers")
+        return values
+
+    return msgspec.json.decode(manifest, type=kind, dec_hook=array)

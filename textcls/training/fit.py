@@ -1,0 +1,105 @@
+"""Fit the model that a config describes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from itertools import count
+
+import numpy as np
+
+from textcls.arrays import I64
+from textcls.config import Config
+from textcls.features.rows import TermRows
+from textcls.features.statistics import tally
+from textcls.model import Model, Profile
+from textcls.models.bases import Scorer, fit_base
+from textcls.models.ensemble import Ensemble, fit_stacker
+from textcls.models.examples import Examples
+from textcls.text.lexicon import Lexicon
+from textcls.text.normaliser import standard_normaliser
+from textcls.training.corpus import Corpus, Counted, count_terms
+from textcls.training.folds import score_out_of_fold, stacker_rows, validate_stacker
+from textcls.training.notes import describe
+from textcls.training.space import Space, fit_space
+from textcls.training.thresholds import choose_thresholds
+
+Progress = Callable[[str, int, int], None]
+_SAMPLE_ENTRIES, _SAMPLE_PER_CLASS = 1_500_000, 2_000
+
+
+def fit_model(
+    config: Config,
+    corpus: Corpus,
+    lexicon: Lexicon,
+    pool: Executor,
+    progress: Progress,
+    notes: Sequence[str] = (),
+) -> Model:
+    steps, total = count(), config.folds + len(config.models) + 2
+
+    def step() -> None:
+        progress("Fitting", next(steps), total)
+
+    step()
+    counted = count_terms(corpus, config, lexicon)
+    space = fit_space(config, corpus, counted, np.arange(len(corpus.labels)))
+    examples = Examples(space.weigh(space.training), corpus.labels, len(corpus.names), config.seed)
+    step()
+
+    def fit_bases() -> tuple[Scorer, ...]:
+        bases = []
+        for options in config.models:
+            bases.append(fit_base(options, examples))
+            step()
+        return tuple(bases)
+
+    bases = pool.submit(fit_bases)
+    scored = score_out_of_fold(config, corpus, counted, config.models, pool, done=step)
+    validation = validate_stacker(config.stacker, scored, pool)
+    stacker = fit_stacker(config.stacker, stacker_rows(scored))
+    probabilities, labels, calibration = validation
+    thresholds = choose_thresholds(probabilities, labels, config.min_precision)
+    best = probabilities.argmax(axis=1)
+    profile = Profile(
+        documents=len(labels),
+        accuracy=validation.accuracy,
+        coverage=float((probabilities.max(axis=1) >= thresholds[best]).mean()),
+        known_share=float(scored.data.features[:, 1].mean()),
+        label_shares=tuple((np.bincount(best, minlength=len(thresholds)) / len(best)).tolist()),
+        notes=(*notes, *describe(config, corpus.names, len(space.kept), scored.data, thresholds)),
+    )
+    model = Model(
+        config,
+        corpus.names,
+        standard_normaliser(),
+        lexicon,
+        counted.vocabulary.take(space.kept),
+        space.statistics,
+        space.weighting.scale,
+        Ensemble(bases.result(), stacker, calibration),
+        thresholds,
+        _sample(config, corpus, counted, space),
+        profile,
+    )
+    step()
+    return model
+
+
+def _sample(config: Config, corpus: Corpus, counted: Counted, space: Space) -> TermRows:
+    """Take equally many documents of each class, without the terms that only they supplied."""
+    rows, classes = space.training, len(corpus.names)
+    each = _SAMPLE_ENTRIES * len(rows) // max(len(rows.ids) * classes, 1)
+    each = min(max(each, 1), _SAMPLE_PER_CLASS)
+    picked: I64 = np.concatenate(
+        [np.flatnonzero(corpus.labels == c)[:each] for c in range(classes)]
+    )
+    frequencies = tally(rows, len(space.kept), occurrences=False).counts
+    shared = frequencies > config.terms.min_documents
+    sample = space.rows_of(counted, picked)
+    sample = sample.take(
+        np.arange(len(picked)), np.where(shared, np.arange(len(shared)), -1).astype(np.int32)
+    )
+    # Sorted, so that the order of the words is not kept.
+    order = np.lexsort((sample.ids, np.repeat(np.arange(len(picked)), np.diff(sample.offsets))))
+    return TermRows(
+        sample.offsets, sample.ids[order], sample.counts[order], sample.words, sample.known
+    )

@@ -1,0 +1,79 @@
+"""The terms, statistics and weights that are fitted on some rows of a corpus."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textcls.arrays import F32, I32, I64
+from textcls.config import Config
+from textcls.features.rows import TermRows, Vectors, renumbering
+from textcls.features.selection import best_terms
+from textcls.features.statistics import (
+    Statistics,
+    class_sums,
+    discrimination,
+    entropy_weights,
+    tally,
+)
+from textcls.features.views import WORDS, ZONE
+from textcls.features.weighting import Weighting, gather_statistics, global_weights
+from textcls.models.linear import linear
+from textcls.training.corpus import Corpus, Counted
+
+
+@dataclass(frozen=True)
+class Space:
+    kept: I64  # the corpus's ids of the terms
+    numbers: I32  # and the reverse
+    statistics: Statistics
+    idf: F32
+    weighting: Weighting
+    training: TermRows
+
+    def rows_of(self, counted: Counted, documents: I64) -> TermRows:
+        """Count documents as a model that knows only this space's terms would."""
+        words = counted.words.take(documents, self.numbers)
+        ones = linear(np.ones((len(self.kept), 1), np.float32))
+        known = ones.scores(_unweighted(words, len(self.kept)))[:, 0] / np.maximum(words.words, 1)
+        return replace(counted.rows.take(documents, self.numbers), known=known)
+
+    def weigh(self, rows: TermRows) -> Vectors:
+        return self.weighting(rows, self.idf)
+
+
+def fit_space(config: Config, corpus: Corpus, counted: Counted, documents: I64) -> Space:
+    """Read only `documents` and their labels, so that a fold learns nothing from outside it."""
+    terms, labels, classes = len(counted.vocabulary), corpus.labels[documents], len(corpus.names)
+    inside = np.zeros(len(counted.rows), np.bool_)
+    inside[documents] = True
+    frequencies = tally(counted.rows, terms, occurrences=False, keep=inside).counts
+    kept = np.flatnonzero(frequencies >= min(config.terms.min_documents, frequencies.max()))
+    rows = counted.rows.take(documents, renumbering(kept, terms))
+    if config.selection.method != "none":
+        method, keep = config.selection.method, config.selection.keep
+        kept = kept[best_terms(method, keep, _unweighted(rows, len(kept)), labels, classes)]
+        rows = counted.rows.take(documents, renumbering(kept, terms))
+
+    factors, sources, scales = config.factors, counted.vocabulary.sources[kept], []
+    if factors.entropy:
+        scales.append(entropy_weights(rows, len(kept)))
+    if factors.word_length:
+        lengths = np.where(sources % ZONE == WORDS, np.diff(counted.vocabulary.offsets)[kept], 1)
+        scales.append(1 + factors.word_length * np.log(lengths))
+    if factors.discrimination:
+        sums = class_sums(_unweighted(rows, len(kept)), labels, classes)
+        scales.append(discrimination(sums, float(config.smooth)) ** factors.discrimination)
+    scale = np.prod(scales, axis=0, dtype=np.float32) if scales else np.empty(0, np.float32)
+    statistics = gather_statistics(config, rows, len(kept))
+    return Space(
+        kept,
+        renumbering(kept, terms),
+        statistics,
+        global_weights(config, statistics),
+        Weighting.of(config, sources, scale),
+        rows,
+    )
+
+
+def _unweighted(rows: TermRows, terms: int) -> Vectors:
+    return Vectors(rows.offsets, rows.ids, rows.counts, terms)
