@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.features.live_idf import join_rows
-from textcls.features.rows import TermRows
+from textcls.features.rows import TermRows, join_rows
 from textcls.model import Model
 from workers.background import Background
 from workers.reloader import Reloader

@@ -1,12 +1,10 @@
 """Move a model's IDF toward a stream's statistics, only as far as is harmless."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from textcls.arrays import F32
-from textcls.features.rows import TermRows
 from textcls.features.statistics import Statistics
 from textcls.model import Model
 
@@ -25,17 +23,6 @@ class Accepted:
 @dataclass(frozen=True, slots=True)
 class Refused:
     reason: str
-
-
-def join_rows(parts: Sequence[TermRows]) -> TermRows:
-    lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-    return TermRows(
-        np.cumsum(lengths, dtype=np.int64),
-        np.concatenate([part.ids[part.offsets[0] : part.offsets[-1]] for part in parts]),
-        np.concatenate([part.counts[part.offsets[0] : part.offsets[-1]] for part in parts]),
-        np.concatenate([part.words for part in parts]),
-        np.concatenate([part.known for part in parts]),
-    )
 
 
 def target_idf(model: Model, stream: Statistics) -> F32:

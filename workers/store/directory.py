@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from textcls.modelfile import write_atomically
 from workers.store.deployment import Deployment, RegistryError, decode_deployment
 
 _RECORD = "deployment.json"
@@ -49,9 +50,9 @@ class ModelDirectory:
             present = {path.name for path in self.path.iterdir() if _OURS.fullmatch(path.name)}
             for name in deployment.files() - present.difference(rewrite):
                 if (data := fetch(name)) is not None:
-                    self._write(name, data)
+                    write_atomically(self.path / name, data)
             if (record := msgspec.json.encode(deployment)) != self.read(_RECORD):
-                self._write(_RECORD, record)
+                write_atomically(self.path / _RECORD, record)
             for name in present - deployment.files():
                 (self.path / name).unlink()
 
@@ -61,11 +62,3 @@ class ModelDirectory:
         except RegistryError:
             return False
         return saved is not None and saved.follows(deployment)
-
-    def _write(self, name: str, data: bytes) -> None:
-        partial = self.path / "partial"
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)

@@ -1,0 +1,101 @@
+"""`textcls idf`"""
+
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from textcls.arrays import F32
+from textcls.model import Model
+from workers.settings import Names
+from workers.store.registry import Registry, RegistrySettings, open_registry
+from workers.store.stream import Stream
+from workers.tables import print_table, when
+
+ModelOption = Annotated[
+    str | None, typer.Option("--model", help="A version, or its start. [default: the active model]")
+]
+
+
+def show(
+    names: Names,
+    settings: RegistrySettings,
+    prefix: ModelOption = None,
+    epoch: Annotated[
+        int | None, typer.Option(help="The epoch whose terms to list. [default: the one serving]")
+    ] = None,
+    top: Annotated[int, typer.Option(min=0, help="How many terms to list.")] = 15,
+) -> None:
+    """List a model's IDF epochs, and the terms that moved most since epoch 0."""
+    registry = open_registry(settings, names.namespace)
+    deployment = registry.require_deployment()
+    version = deployment.find(prefix or deployment.active)
+    stored, model = deployment.models[version], registry.load_model(version)
+    shown = stored.epoch if epoch is None else epoch
+    stored.require_epoch(shown)
+    stream = Stream(registry, model).read()
+    print(f"Model {version}: {stream.documents if stream else 0:,} stream documents counted.\n")
+    mark = "serving" if stored.pinned is None else "pinned"
+    rows = [
+        (
+            each.number,
+            when(each.created_at),
+            f"{each.documents:,}",
+            f"{each.step:.0%}",
+            f"{each.changed:.2%}",
+            mark if each.number == stored.epoch else "",
+        )
+        for each in stored.epochs
+    ]
+    print_table(">Epoch|Made (UTC)|>Documents|>Step|>Worst class changed|State", rows)
+    if refusal := stored.refusal:
+        print()
+        print_table("Last attempt (UTC)|Refused because", [(when(refusal.at), refusal.reason)])
+    if shown and top:
+        popularity = stream.statistics.counts if stream else np.zeros(len(model.idf))
+        print()
+        _print_moves(model, registry.load_idf(model, shown), shown, popularity.astype("f4"), top)
+
+
+def _print_moves(model: Model, idf: F32, epoch: int, popularity: F32, top: int) -> None:
+    change = np.divide(idf - model.idf, model.idf, out=np.zeros_like(idf), where=model.idf != 0)
+    # Many terms stop at the same limit; of those, the stream's commonest come first.
+    order = np.lexsort((-popularity, -np.abs(change).round(3)))[:top]
+    rows = [
+        (
+            model.term_name(term),
+            f"{model.idf[term]:.2f}",
+            f"{idf[term]:.2f}",
+            f"{change[term]:+.1%}",
+        )
+        for term in order.tolist()
+        if change[term]
+    ]
+    print_table(f"Term|>IDF at epoch 0|>At epoch {epoch}|>Change", rows)
+
+
+def pin(
+    epoch: Annotated[int, typer.Argument(min=0, help="0 is the training statistics.")],
+    names: Names,
+    settings: RegistrySettings,
+    prefix: ModelOption = None,
+) -> None:
+    """Serve one epoch, and publish no new one, until `textcls idf unpin`."""
+    version = _pin(open_registry(settings, names.namespace), prefix, epoch)
+    print(f"Model {version} is pinned to IDF epoch {epoch}.")
+
+
+def unpin(names: Names, settings: RegistrySettings, prefix: ModelOption = None) -> None:
+    """Serve the newest epoch, and follow the stream again."""
+    version = _pin(open_registry(settings, names.namespace), prefix, None)
+    print(f"Model {version} follows the stream's IDF.")
+
+
+def _pin(registry: Registry, prefix: str | None, epoch: int | None) -> str:
+    deployment = registry.require_deployment()
+    version = deployment.find(prefix or deployment.active)
+    registry.pin(version, epoch)
+    return version
+
+
+idf = {"show": show, "pin": pin, "unpin": unpin}

@@ -1,0 +1,63 @@
+"""`textcls models`"""
+
+from typing import Annotated
+
+import typer
+
+from workers.commands.publish import describe_change
+from workers.settings import Names
+from workers.store.deployment import Deployment, StoredModel, model_name
+from workers.store.registry import RegistrySettings, open_registry
+from workers.tables import print_table, when
+
+
+def show(names: Names, settings: RegistrySettings) -> None:
+    """List the published models, newest first. Accuracy is out of fold, from training."""
+    registry = open_registry(settings, names.namespace)
+    deployment = registry.require_deployment()
+    missing = registry.missing_files(deployment)
+    rows = [
+        (
+            version,
+            "lost from Redis"
+            if model_name(version) in missing
+            else describe_role(deployment, version),
+            when(model.published_at),
+            model.classes,
+            f"{model.documents:,}",
+            "-" if model.accuracy is None else f"{model.accuracy:.1%}",
+            f"{model.size / 1e6:.1f} MB",
+            describe_epoch(model),
+        )
+        for version, model in sorted(deployment.models.items(), key=lambda m: -m[1].published_at)
+    ]
+    print_table("Model|Role|Published (UTC)|>Classes|>Rows|>Accuracy|>Size|>Epoch", rows)
+
+
+def activate(
+    version: Annotated[str, typer.Argument(help="A published model's version, or its start.")],
+    names: Names,
+    settings: RegistrySettings,
+) -> None:
+    """Serve a model that is already published."""
+    registry = open_registry(settings, names.namespace)
+    print(describe_change(registry.deployment(), registry.activate(version)))
+
+
+def rollback(names: Names, settings: RegistrySettings) -> None:
+    """Serve the model that was active before this one."""
+    registry = open_registry(settings, names.namespace)
+    print(describe_change(registry.deployment(), registry.rollback()))
+
+
+def describe_role(deployment: Deployment, version: str) -> str:
+    if version == deployment.candidate:
+        return f"{deployment.mode} {deployment.percent:g}%"
+    return deployment.role(version) or ""
+
+
+def describe_epoch(model: StoredModel) -> str:
+    return f"{model.epoch}{'' if model.pinned is None else ' (pinned)'}"
+
+
+models = {"list": show, "activate": activate, "rollback": rollback}

@@ -1,0 +1,1 @@
+"""The whole pipeline on one machine, with no Docker or Java."""

@@ -1,0 +1,133 @@
+"""Servers, topics, a worker and a monitor that last as long as the demo."""
+
+import os
+import secrets
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from textcls.errors import TextclsError
+from textcls.settings import leaves, setting, variable
+from workers.demo.servers import (
+    EMBEDDED_API_VERSION,
+    Child,
+    child,
+    embedded_broker,
+    free_port,
+    redis_command,
+)
+from workers.kafka.cluster import Cluster
+from workers.settings import KafkaSettings, Names, RedisSettings
+from workers.store.connection import StoreError, address, reaching
+from workers.store.registry import RegistrySettings, open_registry
+
+EMBEDDED = "embedded"
+_SERVICE_SETTINGS = {"metrics_port": 0, "console_port": 0, "idf_interval": 5}
+
+
+@dataclass(frozen=True)
+class DemoKafka(KafkaSettings):
+    kafka_bootstrap: str = setting(EMBEDDED, "Brokers to use in place of the embedded one.")
+
+
+@dataclass(frozen=True)
+class DemoRedis(RedisSettings):
+    redis_url: str = setting(EMBEDDED, "A Redis to use in place of the demo's own.", private=True)
+
+
+class Pipeline:
+    """Its namespace is new, so on your servers it touches nothing else. `cleanup` undoes it all."""
+
+    def __init__(
+        self, cleanup: ExitStack, prefix: str, kafka: KafkaSettings, redis: RedisSettings
+    ) -> None:
+        self._cleanup = cleanup
+        self._children: list[Child] = []
+        self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="textcls-")))
+        self.names = Names(f"{prefix}.demo-{secrets.token_hex(4)}")
+        self._start_kafka(kafka)
+        self._start_redis(redis)
+
+    def _start_kafka(self, kafka: KafkaSettings) -> None:
+        self.kafka, self.embedded = kafka, kafka.kafka_bootstrap == EMBEDDED
+        if self.embedded:
+            broker = self._cleanup.enter_context(embedded_broker())
+            self.kafka = KafkaSettings(
+                broker, kafka.kafka_client, kafka_api_version=EMBEDDED_API_VERSION
+            )
+        with Cluster(self.kafka) as cluster:
+            if self.embedded:
+                cluster.require(*self.names.topics)
+            else:
+                cluster.partitions(self.names.documents)
+                self._cleanup.callback(self._delete_topics)
+                cluster.create_topics(self.names.topics, partitions=2)
+
+    def _start_redis(self, redis: RedisSettings) -> None:
+        own = redis.redis_url == EMBEDDED
+        if own:
+            port = free_port()
+            self._start("Redis", redis_command(port))
+            redis = RedisSettings(f"redis://127.0.0.1:{port}/0")
+        self._redis = redis
+        self.registry = open_registry(RegistrySettings(redis, self._folder), self.names.namespace)
+        deadline = time.monotonic() + (30 if own else 0)
+        while True:
+            try:
+                self.registry.now()
+                break
+            except StoreError:
+                self.check()
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+        if not own:
+            self._cleanup.callback(self._delete_keys)
+
+    def start_services(self) -> None:
+        values = {"namespace": self.names.namespace, "model_dir": self._folder, **_SERVICE_SETTINGS}
+        for group in (self.kafka, self._redis):
+            values |= {
+                member.name: getattr(group, member.name) for member, _ in leaves(type(group))
+            }
+        env = {name: value for name, value in os.environ.items() if not name.startswith("TEXTCLS_")}
+        for name, value in values.items():
+            if value is not None:
+                env[variable(name)] = str(value.absolute() if isinstance(value, Path) else value)
+        for service in ("worker", "monitor"):
+            self._start(service, [sys.executable, "-P", "-m", "workers", service], env)
+
+    def _start(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
+        self._children.append(self._cleanup.enter_context(child(name, command, self._folder, env)))
+
+    def check(self) -> None:
+        for each in self._children:
+            each.check()
+
+    def describe_servers(self) -> str:
+        broker = "an embedded broker" if self.embedded else f"Kafka at {self.kafka.kafka_bootstrap}"
+        return f"{broker}, Redis at {address(self.registry.redis)}"
+
+    def console_url(self) -> str | None:
+        for line in self._children[-1].lines():
+            if '"serving the console"' in line:
+                return str(msgspec.json.decode(line)["url"])
+        return None
+
+    def _delete_topics(self) -> None:
+        with suppress(TextclsError), Cluster(self.kafka) as cluster:
+            return cluster.delete_topics(self.names.topics)
+        print(f"Could not delete the topics {self.names.namespace}.*", file=sys.stderr)
+
+    def _delete_keys(self) -> None:
+        redis = self.registry.redis
+        with suppress(StoreError), reaching(redis):
+            for key in redis.scan_iter(self.registry.key("*"), count=10_000):
+                redis.unlink(key)
+            return
+        print(f"Could not delete the Redis keys {self.registry.key('*')}", file=sys.stderr)

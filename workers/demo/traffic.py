@@ -1,0 +1,74 @@
+"""Send held-out documents round and round, and read their labels back."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import msgspec
+
+from textcls.documents import Document
+from textcls.labels import LabelMessage
+from workers.demo.pipeline import Pipeline
+from workers.kafka import open_producer
+from workers.kafka.cluster import Cluster
+
+# The embedded broker drops what is older than about 5 MB a partition.
+_BYTES_IN_FLIGHT = 3_000_000
+_CHARACTERS = 50_000
+_RATE_SECONDS = 3.0
+_LABEL = msgspec.json.Decoder(LabelMessage)
+
+
+class Labelled(NamedTuple):
+    document: Document
+    message: LabelMessage
+
+
+class Traffic:
+    def __init__(
+        self, cleanup: ExitStack, pipeline: Pipeline, documents: Sequence[Document]
+    ) -> None:
+        self.labelled = 0
+        self.latest: Labelled | None = None
+        self._documents, self._topic = documents, pipeline.names.documents
+        self._bodies = [_body(document) for document in documents]
+        mean_size = len(msgspec.json.encode(self._bodies)) / len(documents)
+        self._in_flight = int(_BYTES_IN_FLIGHT / mean_size)
+        self._sent = 0
+        self._readings = deque([(time.monotonic(), 0)])
+        self._producer = cleanup.enter_context(closing(open_producer(pipeline.kafka)))
+        cluster = cleanup.enter_context(Cluster(pipeline.kafka))
+        self._labels = cluster.read(pipeline.names.labels, follow=True)
+
+    def send_until(self, total: int) -> None:
+        """Each copy has a new id, since the monitor counts an id once."""
+        ids = range(self._sent, min(total, self.labelled + self._in_flight))
+        if ids:
+            bodies = self._bodies
+            values = [msgspec.json.encode({"id": n} | bodies[n % len(bodies)]) for n in ids]
+            self._producer.send(self._topic, [b"%d" % n for n in ids], values)
+            self._producer.flush()
+            self._sent = ids.stop
+
+    def receive(self) -> None:
+        batch, now = next(self._labels), time.monotonic()
+        if batch:
+            self.labelled += len(batch)
+            message = _LABEL.decode(batch.values[-1] or b"")
+            document = self._documents[int(message.id or 0) % len(self._documents)]
+            self.latest = Labelled(document, message)
+        self._readings.append((now, self.labelled))
+        while now - self._readings[1][0] > _RATE_SECONDS:
+            self._readings.popleft()
+
+    @property
+    def rate(self) -> float:
+        (start, before), (end, after) = self._readings[0], self._readings[-1]
+        return (after - before) / (end - start) if end > start else 0.0
+
+
+def _body(document: Document) -> dict[str, str | None]:
+    text = "\n".join([document.text, *(block for _, block in document.blocks)]).strip()
+    return {"title": document.title, "text": text[:_CHARACTERS], "label": document.label}

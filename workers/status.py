@@ -1,0 +1,88 @@
+"""A look at the servers, topics and workers of one namespace, and what is wrong with them."""
+
+from dataclasses import dataclass, field
+
+from textcls.errors import TextclsError
+from workers.kafka.cluster import Cluster
+from workers.settings import Names
+from workers.store.connection import reaching
+from workers.store.deployment import Deployment
+from workers.store.heartbeats import Heartbeat, live_workers
+from workers.store.registry import NO_MODEL, Registry
+
+# Seconds after a change within which a worker has loaded it, and has said so.
+CATCH_UP_SECONDS = 10
+
+
+@dataclass
+class TopicStatus:
+    name: str
+    partitions: int
+    reader: str | None = None
+    lag: int | None = None
+
+
+@dataclass
+class Status:
+    kafka_up: bool = False
+    redis_up: bool = False
+    redis_memory: int = 0
+    topics: list[TopicStatus] = field(default_factory=list)
+    deployment: Deployment | None = None
+    workers: list[Heartbeat] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
+    status = Status()
+    for check in (lambda: _kafka(status, names, cluster), lambda: _redis(status, registry)):
+        try:
+            check()
+        except TextclsError as error:
+            status.problems.append(str(error))
+    return status
+
+
+def _kafka(status: Status, names: Names, cluster: Cluster) -> None:
+    readers = {
+        names.documents: names.worker_group,
+        names.labels: names.monitor_group,
+        names.feedback: names.monitor_group,
+    }
+    for name in names.topics:
+        topic = TopicStatus(name, len(cluster.partitions(name)), readers.get(name))
+        status.kafka_up = True
+        status.topics.append(topic)
+        if topic.partitions and topic.reader:
+            lags = cluster.lag(topic.reader, [name]).values()
+            topic.lag = sum(lag.waiting for lag in lags)
+            if lost := sum(lag.lost for lag in lags):
+                status.problems.append(f"retention deleted {lost:,} unread messages of {name}")
+    if missing := [topic.name for topic in status.topics if not topic.partitions]:
+        status.problems.append(f"no topic {', '.join(missing)}: run `textcls topics create`")
+
+
+def _redis(status: Status, registry: Registry) -> None:
+    with reaching(registry.redis):
+        memory = registry.redis.info("memory")
+    status.redis_up, status.redis_memory = True, memory["used_memory"]
+    if limit := memory.get("maxmemory"):
+        if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
+            status.problems.append(f"Redis may evict models ({policy}): set noeviction")
+        if status.redis_memory > 0.9 * limit:
+            status.problems.append(f"Redis has used {status.redis_memory / limit:.0%} of maxmemory")
+
+    status.workers, status.deployment = live_workers(registry), registry.deployment()
+    if not status.workers:
+        status.problems.append("no worker is running: start `textcls worker`")
+    if (deployment := status.deployment) is None:
+        status.problems.append(NO_MODEL)
+        return
+    if missing := registry.missing_files(deployment):
+        status.problems.append(f"Redis has lost {', '.join(missing)}")
+    for worker in status.workers:
+        late = worker.at - deployment.revision / 1000 > CATCH_UP_SECONDS
+        if worker.problem:
+            status.problems.append(f"worker {worker.worker}: {worker.problem}")
+        elif late and worker.model != deployment.active:
+            status.problems.append(f"worker {worker.worker} has not loaded {deployment.active} yet")
