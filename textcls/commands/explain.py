@@ -1,9 +1,10 @@
 """`textcls explain`"""
 
+import os
+import re
 import sys
 from collections.abc import Iterator
 from itertools import zip_longest
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -11,7 +12,7 @@ import typer
 
 from textcls.commands.arguments import AsJson, ModelPath
 from textcls.documents import Document
-from textcls.errors import ConfigError
+from textcls.errors import InputError
 from textcls.labels import LabelSettings, label_messages
 from textcls.readers import ReadOptions, read_batches
 from textcls.terminal import console, percent, printable
@@ -21,29 +22,29 @@ if TYPE_CHECKING:
 
 _BAR = 16
 _EXCERPT = 80
+_FILE_NAME = re.compile(r"\S+\.(txt|jsonl?|[ct]sv|xlsx|gz)", re.IGNORECASE)
 
 
 def explain(
     model_path: ModelPath,
     options: ReadOptions,
     text: Annotated[
-        str | None, typer.Argument(help="A text. Without it or --file, standard input is read.")
-    ] = None,
-    file: Annotated[
-        Path | None, typer.Option(help="Explain each document of this file, in any format.")
-    ] = None,
+        str,
+        typer.Argument(
+            metavar="[TEXT|FILE]",
+            help="A text, or a file of documents. Standard input if left out.",
+            show_default=False,
+        ),
+    ] = "-",
     top: Annotated[int, typer.Option(min=1, help="Terms to show on each side.")] = 10,
     as_json: AsJson = False,
 ) -> None:
     """Show the terms for and against a document's label, and its keywords."""
-    if text is not None and file is not None:
-        raise ConfigError("give a text or --file, not both")
-
     from textcls import explain as explaining
     from textcls.modelfile import read_model
 
     model = read_model(model_path)
-    for documents in _batches(text, file, options):
+    for documents in _batches(text, options):
         messages = label_messages(model, documents, model.classify(documents), LabelSettings())
         explanations = explaining.explain(model, documents, top=top)
         for document, message, explanation in zip(documents, messages, explanations, strict=True):
@@ -56,21 +57,13 @@ def explain(
         sys.stdout.flush()
 
 
-def _batches(text: str | None, file: Path | None, options: ReadOptions) -> Iterator[list[Document]]:
-    if text is not None and text != "-":
-        if not _names_a_file(text):
-            yield [Document(text)]
-            return
-        file = Path(text)  # as `predict MODEL FILE` takes it
-    for batch in read_batches(file, options):
-        yield batch.documents
-
-
-def _names_a_file(text: str) -> bool:
-    try:
-        return Path(text).is_file()
-    except OSError:
-        return False
+def _batches(text: str, options: ReadOptions) -> Iterator[list[Document]]:
+    if text == "-" or os.path.isfile(text):
+        yield from (batch.documents for batch in read_batches(text, options))
+    elif _FILE_NAME.fullmatch(text):
+        raise InputError(f"can't read {text}: no such file")
+    else:
+        yield [Document(text)]
 
 
 def _print(document: Document, explanation: "Explanation", reason: str | None) -> None:

@@ -53,11 +53,11 @@ def train(
         classes = len({document.label for document in documents})
         print(f"Read {len(documents):,} documents in {classes:,} classes.", file=sys.stderr)
 
-        from textcls import training
         from textcls.modelfile import write_model
+        from textcls.training import train as train_model
 
         with _progress() as progress:
-            model = training.train(
+            model = train_model(
                 documents,
                 config=given,
                 preset=preset,

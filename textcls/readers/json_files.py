@@ -23,6 +23,7 @@ from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch, Row, in_batches, make_row
 from textcls.readers.source import Source
 
+_FIRST_ROWS = 100
 _MAX_KEYS = 200  # beyond this, keys are data and not a schema
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
@@ -46,13 +47,15 @@ class _Records:
 
     def __init__(self, source: Source, options: ReadOptions, labelled: bool) -> None:
         self._source, self._options, self._labelled = source, options, labelled
+        self._has_begun = False
         self._keys: dict[str, None] = {}
         self._names: dict[str, str] = {}
         self._copied: tuple[str, ...] = ()
         self._usual: msgspec.json.Decoder[Any] | None = None
 
     def rows(self, values: Iterator[tuple[int, Any]]) -> Iterator[Row]:
-        if not self._keys:
+        if not self._has_begun:
+            self._has_begun = True
             values = self._learn_from_first(values)
         for line, value in values:
             try:
@@ -70,8 +73,8 @@ class _Records:
             return None
         documents = [
             Document(
-                record.text,
-                record.title,
+                record.text or "",
+                record.title or "",
                 (),
                 None if record.id == "" else record.id,
                 None if record.label is None else str(record.label).strip() or None,
@@ -98,7 +101,7 @@ class _Records:
         first: list[tuple[int, Any]] = []
         failure = None
         try:
-            for item in islice(values, 1000):
+            for item in islice(values, _FIRST_ROWS):
                 first.append(item)
         except InputError as error:
             failure = error
@@ -128,9 +131,9 @@ class _Records:
         simple = all(map(is_simple_name, [*self._keys, *names.values()]))
         if self._copied or "html" in names or not simple or len(set(names.values())) < len(names):
             return None
-        slots: list[tuple[str, Any, Any]] = [
-            ("text", str, ""),
-            ("title", str, ""),
+        slots: list[tuple[str, Any, None]] = [
+            ("text", str | None, None),
+            ("title", str | None, None),
             ("id", str | int | None, None),
             ("label", str | int | None, None),
         ]

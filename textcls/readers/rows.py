@@ -10,6 +10,7 @@ from textcls.errors import InputError
 from textcls.readers.names import CONTENT
 
 _MAX_ROWS = 2048
+_MAX_CHARACTERS = 2**18
 
 
 class Extras(NamedTuple):
@@ -58,12 +59,15 @@ def make_row(
 def in_batches(rows: Iterable[Row], is_due: Callable[[], bool] = bool) -> Iterator[Batch]:
     """Group rows. Those before a bad one are handed on before its error is raised."""
     pending: list[Row] = []
+    size = 0
     try:
         for row in rows:
             pending.append(row)
-            if len(pending) >= _MAX_ROWS or is_due():
+            _, document, extras = row
+            size += len(document.text) + (len(extras.html or "") if extras else 0)
+            if size >= _MAX_CHARACTERS or len(pending) >= _MAX_ROWS or is_due():
                 yield _batch(pending)
-                pending = []
+                pending, size = [], 0
     except InputError:
         if pending:
             yield _batch(pending)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from textcls.documents import Block, Role
-from textcls.text.html_limits import tag_set, within_limits
+from textcls.errors import InputError
+from textcls.text.html_limits import MAX_NESTING, TOO_DEEP, tag_set, within_limits
 
 _NOT_TEXT = tag_set(
     "script style noscript template svg canvas iframe object video audio noframes noembed title "
@@ -137,6 +138,8 @@ def _cut(body: LexborNode) -> tuple[list[_Piece], list[_Element]]:
                 end_piece()
             child = node.first_child
             if child is not None or not stack:
+                if len(stack) > MAX_NESTING:
+                    raise InputError(TOO_DEEP)
                 stack.append((node, len(pieces) if is_block else -1, role, in_link, in_emphasis))
                 if is_block:
                     role = _ROLES.get(tag, role)

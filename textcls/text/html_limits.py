@@ -7,6 +7,9 @@ from textcls.errors import InputError
 
 MAX_TAGS = 100_000
 MAX_NESTING = 2_000
+TOO_DEEP = f"the HTML is nested more than {MAX_NESTING:,} deep"
+# So few parse quickly however they nest, which spares most pages a second pass.
+_FEW_TAGS = 5_000
 
 
 def tag_set(names: str) -> frozenset[str]:
@@ -36,8 +39,8 @@ _CLOSES_ITS_CONTENT = _END_IS_OPTIONAL | tag_set(
 def within_limits(html: str) -> str:
     """Return a page that parses in linear time, or raise InputError."""
     tags = html.count("<")
-    if tags > MAX_NESTING and tags - html.count("</") > MAX_NESTING:
-        if tags > 2 * MAX_TAGS or tags - html.count("</") > MAX_TAGS:
+    if tags > _FEW_TAGS and (opened := tags - html.count("</")) > _FEW_TAGS:
+        if opened > MAX_TAGS:
             raise InputError(f"the HTML has more than {MAX_TAGS:,} elements")
         _check_nesting(html)
     return _FORMATTING.sub(r"<\1>", html)
@@ -56,7 +59,7 @@ def _check_nesting(html: str) -> None:
             stack.append(name)
             open_now[name] += 1
             if len(stack) - 1 > MAX_NESTING:
-                raise InputError(f"the HTML is nested more than {MAX_NESTING:,} deep")
+                raise InputError(TOO_DEEP)
         elif stack[-1] == name or (open_now[name] and name in _CLOSES_ITS_CONTENT):
             while True:
                 closed = stack.pop()

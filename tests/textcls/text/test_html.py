@@ -62,6 +62,7 @@ def test_a_page_laid_out_by_a_table_is_body_text():
     ("html", "cause"),
     [
         ("<div>" * 50_000 + "a" + "</div>" * 50_000, "nested more than"),
+        ("<div>" * 2001 + "a", "nested more than"),
         ("<ul><li>" * 25_000, "nested more than"),
         ("<span><div></span>" * 25_000, "nested more than"),
         ("<p>a" * 150_000, "more than 100,000 elements"),

@@ -1,0 +1,103 @@
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.corpora import sample_rows, write_rows
+from textcls.modelfile import read_model
+
+ROWS = sample_rows("train")[:90]
+FAST = ("--preset", "fast")
+
+
+def save_csv(path, rows, encoding):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    Path(path).write_bytes(text.getvalue().encode(encoding))
+
+
+def test_says_what_it_chose_and_writes_it_as_a_config(textcls, tmp_path):
+    data = write_rows(tmp_path / "a.jsonl", [*ROWS, {"text": "没有类别"}])
+    status, out, err = textcls("train", data, "-o", "a", *FAST, "--write-config", "a.toml")
+    model = read_model("a")
+    assert status == 0 and "left out 1 row without a label (line 91)" in err
+    assert "Read 90 documents in 6 classes" in err and model.version in out
+    assert model.profile.notes and all(note in out for note in model.profile.notes)
+
+    assert textcls("train", data, "-o", "b", "--config", "a.toml").status == 0
+    assert read_model("b").config == model.config
+
+
+def test_the_same_model_however_the_file_was_saved(textcls, tmp_path):
+    table = [("标题", "正文", "类别"), *((r["title"], r["text"], r["label"]) for r in ROWS)]
+    textcls("train", write_rows(tmp_path / "a.jsonl", ROWS), "-o", "clean", *FAST)
+    for encoding in ("utf-8-sig", "gb18030", "utf-16"):
+        save_csv("a.csv", table, encoding)
+        assert textcls("train", "a.csv", "-o", encoding, *FAST).status == 0
+        assert Path(encoding).read_bytes() == Path("clean").read_bytes()
+
+
+def test_min_precision_reports_the_coverage_that_is_left(textcls, tmp_path):
+    data = write_rows(tmp_path / "a.jsonl", ROWS)
+    out = textcls("train", data, "-o", "a", *FAST, "--min-precision", "0.99").out
+    coverage = read_model("a").profile.coverage
+    assert coverage < 1 and f"{coverage:.1%} of documents get a label" in out
+
+
+def test_labels_and_ids_come_back_as_given(textcls, tmp_path):
+    words = {1: "足球", "01": "股票", 10: "电影", "NA": "手机", "国际 新闻": "外交"}
+    rows = [
+        {"id": 1234567890123456789 + n, "text": f"{word} {n}", "label": label}
+        for n, (label, word) in enumerate([*words.items()] * 8)
+    ]
+    data = write_rows(tmp_path / "a.jsonl", rows)
+    textcls("train", data, "-o", "a", *FAST)
+    messages = map(json.loads, textcls("predict", "a", data).out.splitlines())
+    assert [(m["id"], m["label"]) for m in messages] == [(r["id"], str(r["label"])) for r in rows]
+
+
+def test_a_class_with_one_example_is_named(textcls, tmp_path):
+    data = write_rows(tmp_path / "a.jsonl", [*ROWS, {"text": "今天有雨", "label": "天气"}])
+    status, _, err = textcls("train", data, "-o", "a", *FAST)
+    assert status == 0 and "天气" in read_model("a").labels
+    assert any(line.startswith("warning: ") and "天气" in line for line in err.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("rows", "arguments", "cause"),
+    [
+        ([], ["-o", "old"], "has no documents"),
+        ([row | {"label": "体育"} for row in ROWS], ["-o", "old"], "class"),
+        (ROWS, ["-o", "old", "--config", "absent.toml"], "absent.toml"),
+        (ROWS, ["-o", "old", "--min-precision", "95"], "between 0 and 1"),
+        (ROWS, ["-o", "old", "--preset", "quick"], "'fast'"),
+        (ROWS, ["-o", "old", "--write-config", "old"], "also uses it"),
+        (ROWS, ["-o", "a.jsonl"], "also uses it"),
+        (ROWS, ["-o", "absent/model"], "there is no folder absent"),
+        (ROWS, ["-o", "."], "it is a folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_spares_the_old_model(textcls, tmp_path, rows, arguments, cause):
+    Path("old").write_text("the old model")
+    status, _, err = textcls("train", write_rows(tmp_path / "a.jsonl", rows), *arguments)
+    [line] = [line for line in err.splitlines() if line.startswith("textcls: ")]
+    assert status != 0 and cause in line
+    assert Path("old").read_text() == "the old model" and sorted(os.listdir()) == ["a.jsonl", "old"]
+
+
+def test_a_full_disk_spares_the_old_model(textcls, tmp_path):
+    resource = pytest.importorskip("resource")
+    data = write_rows(tmp_path / "a.jsonl", ROWS)
+    textcls("train", data, "-o", "old", *FAST)
+    old = Path("old").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) // 2, limits[1]))
+    try:
+        status, _, err = textcls("train", data, "-o", "old", *FAST)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1 and "File too large" in err
+    assert Path("old").read_bytes() == old and sorted(os.listdir()) == ["a.jsonl", "old"]
