@@ -12,11 +12,18 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from workers.store.windows import Cell, Pair, Unmatched, Verdict
+from workers.store.windows import Cell, Change, Pair, Unmatched, Verdict
 
 AUDIT = "audit"
 # An id that is labelled again by ever newer models keeps the last few.
 _MODELS_KEPT = 4
+
+
+class Other(msgspec.Struct, frozen=True, gc=False):
+    """The second model that scored a document."""
+
+    model: str
+    label: str | None
 
 
 class Label(NamedTuple):
@@ -26,7 +33,7 @@ class Label(NamedTuple):
     label: str | None
     review: str | None = None
     truth: str | None = None
-    other: tuple[str, str | None] | None = None  # a second model, and its label
+    other: Other | None = None
 
 
 class Feedback(NamedTuple):
@@ -61,7 +68,7 @@ class Prediction(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tru
     review: str | None = None
     truth: str | None = None
     stamp: Stamp | None = None
-    other: tuple[str, str | None] | None = None
+    other: Other | None = None
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -83,9 +90,8 @@ class Context:
 def with_label(entry: Entry, label: Label, context: Context) -> Entry:
     """Count a label once for each model: the same model's later word replaces its earlier."""
     earlier = next((p for p in entry.predictions if p.model == label.model), None)
-    prediction = Prediction(
-        label.model, label.label, label.review, label.truth, earlier and earlier.stamp, label.other
-    )
+    stamp = earlier.stamp if earlier else None
+    prediction = Prediction(label.model, label.label, label.review, label.truth, stamp, label.other)
     if prediction == earlier:
         return entry
     rest = tuple(p for p in entry.predictions if p is not earlier)
@@ -119,8 +125,8 @@ def with_feedback(entry: Entry, feedback: Feedback, context: Context) -> tuple[E
     return Entry(predictions, feedback.truth, feedback.timestamp, unmatched_at), outcome
 
 
-def changes(old: Entry, new: Entry) -> Iterator[tuple[int, Cell, int]]:
-    """Yield the time, the cell and the amount of each count that differs."""
+def changes(old: Entry, new: Entry) -> Iterator[Change]:
+    """Yield each count that differs."""
     # A model that has only made room for newer ones keeps its verdict.
     models = {prediction.model for prediction in new.predictions}
     old = replace(old, predictions=tuple(p for p in old.predictions if p.model in models))
@@ -139,7 +145,9 @@ def _stamped(prediction: Prediction, feedback: str | None, context: Context) -> 
     # Editors correct only the label that they saw, so other feedback can't compare two models.
     unbiased = prediction.review == AUDIT or (prediction.truth is not None and context.in_sample)
     if prediction.other and unbiased:
-        rollout = context.rollouts.get(frozenset((prediction.model, prediction.other[0])), rollout)
+        rollout = context.rollouts.get(
+            frozenset((prediction.model, prediction.other.model)), rollout
+        )
     stamp = Stamp(
         at=context.now,
         level=earlier.level if earlier else context.level,
@@ -162,5 +170,5 @@ def _cells(entry: Entry) -> Iterator[tuple[int, Cell]]:
         yield stamp.at, Verdict(prediction.model, counted, prediction.label, audit, stamp.level)
         fair_truth = truth if audit else prediction.truth
         if stamp.rollout and prediction.other and fair_truth is not None:
-            right = prediction.label == fair_truth, prediction.other[1] == fair_truth
+            right = prediction.label == fair_truth, prediction.other.label == fair_truth
             yield stamp.at, Pair(stamp.rollout, prediction.model, *right)

@@ -1,20 +1,22 @@
 """Join batches of labels and feedback, in one or two round trips to Redis a batch.
 
-The joiner assumes that every id is new, works out the entries and counts, and asks the store to
-commit them if that is so. If not, it learns the entries that exist and tries again. Ids with the
+The joiner assumes that every id is new, works out its entry and counts, and has the store keep them
+where that is so. For the other ids it learns the entries that exist, and tries again. Ids with the
 same news and the same entry are worked out once, so a label costs little more than its hash.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from math import fsum
-from typing import Any, NamedTuple
+from itertools import compress, count
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from textcls.arrays import I64, U64
 from workers.monitor.entries import (
     Context,
     Entry,
@@ -26,20 +28,18 @@ from workers.monitor.entries import (
     with_label,
 )
 from workers.monitor.messages import LabelRecord
-from workers.store.join import JoinStore, Pool, Stored, Write, tier_of
-from workers.store.windows import SCALE, Cell, ConfidenceSum, KnownSum, Labelled
+from workers.monitor.traffic import count_traffic
+from workers.store.join import TOP_TIER, JoinStore, Pool, Stored, Swap, tiers_of
+from workers.store.windows import Change
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
+_LABEL_FIELDS = attrgetter(*Label._fields)
 
-_Counts = Counter[tuple[int, Cell]]
 # A Feedback, or the fields of a Label: a plain tuple is several times quicker to make.
 _News = tuple[Any, ...]
-
-
-class _Result(NamedTuple):
-    new: Stored | None
-    changes: list[tuple[int, Cell, int]]
-    outcomes: list[Outcome]
+# What a batch says of an id, in order, and the entry that the id is thought to have.
+_Case = tuple[tuple[_News, ...], Stored | None]
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -49,123 +49,114 @@ class Joiner:
     rollouts: Callable[[], Mapping[frozenset[str], str]]
 
     def add_labels(self, records: Sequence[LabelRecord], now: int) -> None:
-        ids = [xxh3_64_intdigest(str(record.id).encode()) for record in records]
+        traffic = [(now, cell, amount) for cell, amount in count_traffic(records).items()]
+        ids = _hashes([record.id for record in records])
         # Levels only rise on an open shelf, so what is outside the sample now will stay outside.
-        below = 1 << 64 - self._open_level(Pool.LABELS, now)
-        news = [
-            (id_, (r.model, r.label, r.review, r.truth, r.other and (r.other.model, r.other.label)))
-            for id_, r in zip(ids, records, strict=True)
-            if id_ < below or r.review
-        ]
-        self._apply(news, _traffic(records, now), now)
+        if level := self.store.level(self.store.open_shelf(Pool.LABELS, now)):
+            kept = (tiers_of(ids) >= level) | np.array([bool(r.review) for r in records], bool)
+            ids, records = ids[kept], list(compress(records, kept.tolist()))
+        self._apply(ids, map(_LABEL_FIELDS, records), traffic, now)
 
     def add_feedback(self, items: Sequence[tuple[str, Feedback]], now: int) -> Counter[Outcome]:
-        news = [(xxh3_64_intdigest(id_.encode()), feedback) for id_, feedback in items]
-        return self._apply(news, Counter(), now)
+        ids = _hashes([id_ for id_, _ in items])
+        return self._apply(ids, (feedback for _, feedback in items), [], now)
 
     def _apply(
-        self, news: Sequence[tuple[int, _News]], traffic: _Counts, now: int
+        self, ids: U64, news: Iterable[_News], traffic: list[Change], now: int
     ) -> Counter[Outcome]:
-        groups = _group(news)
+        ids, codes, cases = _first_cases(ids, news)
         rollouts = self.rollouts()
-        found: dict[int, Stored | None] = {}
-        while True:
-            writes, counts, outcomes = self._plan(groups, found, rollouts, now)
-            counts.update(traffic)
-            surprises = self.store.commit(writes, counts, now)
-            if surprises is None:
-                return outcomes
-            found |= surprises
-
-    def _plan(
-        self,
-        groups: Mapping[tuple[_News, ...], list[int]],
-        found: Mapping[int, Stored | None],
-        rollouts: Mapping[frozenset[str], str],
-        now: int,
-    ) -> tuple[list[Write], _Counts, Counter[Outcome]]:
-        writes: list[Write] = []
-        counts: _Counts = Counter()
         outcomes: Counter[Outcome] = Counter()
-        levels = {pool: self._open_level(pool, now) for pool in Pool}
-        sample_level = self.store.pool(Pool.LABELS).level
-        # Tiers at or above every level fare alike.
-        top = max(sample_level, *levels.values())
-
-        @cache
-        def result(news: tuple[_News, ...], stored: Stored | None, tier: int) -> _Result:
-            old = entry = _ENTRY.decode(stored.entry) if stored else Entry()
-            shelf, met = stored.shelf if stored else "", []
-            for item in news:
-                pool = _pool_that_samples(item, shelf)
-                if pool and tier < levels[pool]:
-                    met += [Outcome.UNSAMPLED] * isinstance(item, Feedback)
-                    continue
-                shelf = shelf or self.store.open_shelf(pool or Pool.FEEDBACK, now)
-                level = levels[pool] if pool else 0
-                if pool is not Pool.FEEDBACK:
-                    level = max(level, self.store.level(shelf))
-                context = Context(now, level, tier >= sample_level, self.classes, rollouts)
-                if isinstance(item, Feedback):
-                    entry, outcome = with_feedback(entry, item, context)
-                    met.append(outcome)
-                else:
-                    entry = with_label(entry, Label(*item), context)
-            if entry == old:
-                return _Result(None, [], met)
-            new = Stored(shelf, msgspec.msgpack.encode(entry))
-            return _Result(new, list(changes(old, entry)), met)
-
-        for news, ids in groups.items():
-            alike: defaultdict[tuple[Stored | None, int], list[int]] = defaultdict(list)
-            for id_ in ids:
-                alike[found.get(id_), tier_of(id_)].append(id_)
-            for (stored, tier), members in alike.items():
-                new, changed, met = result(news, stored, min(tier, top))
-                writes.append(Write(tier, members, stored, new))
-                for at, cell, amount in changed:
-                    counts[at, cell] += amount * len(members)
+        while len(ids) or traffic:
+            round_ = _Round(self, rollouts, now)
+            # Tiers at or above every level fare alike.
+            tiers = np.minimum(tiers_of(ids), round_.top_level)
+            kinds, choices = np.unique(codes * (TOP_TIER + 1) + tiers, return_inverse=True)
+            plans = [
+                round_.plan(cases[kind // (TOP_TIER + 1)], kind % (TOP_TIER + 1))
+                for kind in kinds.tolist()
+            ]
+            surprises = self.store.swap(ids, choices, [swap for swap, _ in plans], traffic, now)
+            if surprises is None:
+                continue
+            again = np.isin(ids, np.fromiter(surprises, np.uint64))
+            for (_, met), done in zip(plans, np.bincount(choices[~again]).tolist(), strict=False):
                 for outcome in met:
-                    outcomes[outcome] += len(members)
-        return writes, counts, outcomes
+                    outcomes[outcome] += done
+            ids, traffic = ids[again], []
+            pending = zip(ids.tolist(), codes[again].tolist(), strict=True)
+            codes, cases = _numbered([(cases[code][0], surprises[id_]) for id_, code in pending])
+        return +outcomes
 
-    def _open_level(self, pool: Pool, now: int) -> int:
-        return self.store.level(self.store.open_shelf(pool, now))
+
+class _Round:
+    """One try, under the levels that the store last reported."""
+
+    def __init__(self, joiner: Joiner, rollouts: Mapping[frozenset[str], str], now: int) -> None:
+        self._store, self._classes = joiner.store, joiner.classes
+        self._rollouts, self._now = rollouts, now
+        self._shelves = {pool: self._store.open_shelf(pool, now) for pool in Pool}
+        self._levels = {pool: self._store.level(name) for pool, name in self._shelves.items()}
+        self._sample_level = self._store.pool(Pool.LABELS).level
+        self.top_level = max(self._sample_level, *self._levels.values())
+
+    def plan(self, case: _Case, tier: int) -> tuple[Swap, list[Outcome]]:
+        news, stored = case
+        old = entry = _ENTRY.decode(stored.entry) if stored else Entry()
+        shelf, outcomes = stored.shelf if stored else "", []
+        for fields in news:
+            item = fields if isinstance(fields, Feedback) else Label(*fields)
+            pool = _pool_that_samples(item, shelf)
+            level = self._levels[pool] if pool else 0
+            if tier < level:
+                if isinstance(item, Feedback):
+                    outcomes.append(Outcome.UNSAMPLED)
+                continue
+            if pool and not shelf:
+                shelf = self._shelves[pool]
+            if pool is not Pool.FEEDBACK:
+                level = max(level, self._store.level(shelf))
+            in_sample = tier >= self._sample_level
+            context = Context(self._now, level, in_sample, self._classes, self._rollouts)
+            if isinstance(item, Feedback):
+                entry, outcome = with_feedback(entry, item, context)
+                outcomes.append(outcome)
+            else:
+                entry = with_label(entry, item, context)
+        if entry == old:
+            return Swap(stored, None, []), outcomes
+        new = Stored(shelf, msgspec.msgpack.encode(entry))
+        return Swap(stored, new, list(changes(old, entry))), outcomes
 
 
-def _pool_that_samples(item: _News, shelf: str) -> Pool | None:
+def _pool_that_samples(item: Label | Feedback, shelf: str) -> Pool | None:
     """Name the pool whose sample an id must be in for this news to count, if any."""
-    if not isinstance(item, Feedback):
-        return Pool.REVIEW if Label(*item).review else Pool.LABELS
+    if isinstance(item, Label):
+        return Pool.REVIEW if item.review else Pool.LABELS
     # An echo counts whether or not its label was kept, so the labels' sample must not weight it.
     if not shelf or (item.echo and not shelf.startswith(Pool.REVIEW)):
         return Pool.FEEDBACK
     return None
 
 
-def _group(news: Sequence[tuple[int, _News]]) -> dict[tuple[_News, ...], list[int]]:
-    """Gather the ids that have the same news, in the same order."""
-    groups: defaultdict[tuple[_News, ...], list[int]] = defaultdict(list)
-    if len({id_ for id_, _ in news}) == len(news):
-        for id_, item in news:
-            groups[item,].append(id_)
-        return groups
+def _first_cases(ids: U64, news: Iterable[_News]) -> tuple[U64, I64, list[_Case]]:
+    """Return the distinct ids, the number of each one's case, and the cases."""
+    in_order = np.sort(ids)
+    if (in_order[1:] != in_order[:-1]).all():
+        codes, items = _numbered(news)
+        return ids, codes, [((item,), None) for item in items]
     by_id: defaultdict[int, list[_News]] = defaultdict(list)
-    for id_, item in news:
+    for id_, item in zip(ids.tolist(), news, strict=True):
         by_id[id_].append(item)
-    for id_, items in by_id.items():
-        groups[tuple(items)].append(id_)
-    return groups
+    cases: list[_Case] = [(tuple(items), None) for items in by_id.values()]
+    return np.fromiter(by_id, np.uint64), *_numbered(cases)
 
 
-def _traffic(records: Sequence[LabelRecord], now: int) -> _Counts:
-    """Count what needs no verdict, over every label, in the sample or not."""
-    counts: _Counts = Counter()
-    for model in {record.model for record in records}:
-        own = [record for record in records if record.model == model]
-        for label, count in Counter([record.label for record in own]).items():
-            counts[now, Labelled(model, label)] = count
-        confidence = fsum([record.confidence for record in own if record.label is not None])
-        counts[now, ConfidenceSum(model)] = round(confidence * SCALE)
-        counts[now, KnownSum(model)] = round(fsum([record.known for record in own]) * SCALE)
-    return counts
+def _numbered(items: Iterable[_Key]) -> tuple[I64, list[_Key]]:
+    """Return each item's position among the distinct ones, and those."""
+    numbers: defaultdict[_Key, int] = defaultdict(count().__next__)
+    return np.fromiter(map(numbers.__getitem__, items), np.int64), list(numbers)
+
+
+def _hashes(ids: Iterable[str | int]) -> U64:
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, map(str, ids))), np.uint64)

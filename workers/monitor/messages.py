@@ -7,14 +7,9 @@ import msgspec
 from textcls.decoding import parse_json
 from textcls.documents import to_id, to_label
 from textcls.errors import InputError
-from workers.monitor.entries import Feedback, Label
+from workers.monitor.entries import Feedback, Label, Other
 
 MAX_LABEL_CHARACTERS = 500
-
-
-class _Opinion(msgspec.Struct, gc=False):
-    model: str
-    label: str | None
 
 
 class LabelRecord(msgspec.Struct, gc=False):
@@ -27,7 +22,7 @@ class LabelRecord(msgspec.Struct, gc=False):
     known: float = 1.0
     truth: str | None = None
     review: str | None = None
-    other: _Opinion | None = None
+    other: Other | None = None
 
 
 _LABEL = msgspec.json.Decoder(LabelRecord)

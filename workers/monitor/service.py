@@ -22,7 +22,7 @@ from workers.monitor.lag import LagWatcher
 from workers.monitor.observer import Observer
 from workers.monitor.settings import QualitySettings
 from workers.reloader import Reloader
-from workers.settings import KafkaSettings, Names
+from workers.settings import KafkaSettings, Names, StartupSettings
 from workers.store.registry import RegistrySettings, open_registry
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ class MonitorSettings:
     idf: IdfSettings
     console: ConsoleSettings
     endpoints: EndpointSettings
+    startup: StartupSettings
 
 
 class Monitor:
@@ -60,7 +61,7 @@ class Monitor:
         problem = self._lag.problem or self._observer.problem or self._intake.problem
         return Health(True, not problem, problem or "monitoring")
 
-    def run(self, stop: threading.Event, startup_timeout: float = 20) -> None:
+    def run(self, stop: threading.Event) -> None:
         settings = self._settings
         metrics = CollectorRegistry()
         metrics.register(Exporter(self._intake, self._lag, self._observer))
@@ -73,7 +74,7 @@ class Monitor:
             self._observer,
             self._lag,
         ):
-            self._wait_for_servers(stop, startup_timeout)
+            self._wait_for_servers(stop, settings.startup.startup_timeout)
             # A batch makes many short-lived tuples, and each collection would walk the libraries.
             gc.freeze()
             gc.set_threshold(100_000)

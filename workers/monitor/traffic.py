@@ -1,11 +1,12 @@
 """What a model's labels say of its health before any feedback arrives."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from math import pi, sqrt
+from collections.abc import Mapping, Sequence
+from math import fsum, pi, sqrt
 from typing import NamedTuple
 
 from textcls.metrics import ratio
+from workers.monitor.messages import LabelRecord
 from workers.store.windows import SCALE, Cell, ConfidenceSum, KnownSum, Labelled
 
 
@@ -21,6 +22,20 @@ class Traffic(NamedTuple):
     @property
     def abstention(self) -> float:
         return ratio(self.documents - self.labels.total(), self.documents)
+
+
+def count_traffic(records: Sequence[LabelRecord]) -> dict[Cell, int]:
+    cells: dict[Cell, int] = {}
+    by_model = defaultdict(list)
+    for record in records:
+        by_model[record.model].append(record)
+    for model, own in by_model.items():
+        for label, count in Counter([record.label for record in own]).items():
+            cells[Labelled(model, label)] = count
+        confidence = fsum([record.confidence for record in own if record.label is not None])
+        cells[ConfidenceSum(model)] = round(confidence * SCALE)
+        cells[KnownSum(model)] = round(fsum([record.known for record in own]) * SCALE)
+    return cells
 
 
 def measure_traffic(cells: Mapping[Cell, int]) -> dict[str, Traffic]:

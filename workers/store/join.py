@@ -6,15 +6,16 @@ and each tier of a shelf is one Redis hash. Both limits therefore cost one UNLIN
 whole, and a full one drops its lowest tier, which raises its level and halves its sample of ids.
 """
 
-from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 from redis import Redis
 
-from workers.store.windows import COUNT_LUA, Changes, encode_changes, key_prefix
+from textcls.arrays import I64, U64
+from workers.store.windows import COUNT_LUA, Change, encode_changes, key_prefix
 
 TOP_TIER = 32
 
@@ -35,13 +36,12 @@ class Stored(NamedTuple):
     entry: bytes
 
 
-class Write(NamedTuple):
-    """Replace one entry by another for some ids of one tier. None is no entry."""
+class Swap(NamedTuple):
+    """If an id's entry is `expected`, store `new` and count `changes`. None is no entry."""
 
-    tier: int
-    ids: list[int]
     expected: Stored | None
     new: Stored | None
+    changes: list[Change]
 
 
 # A shelf is named POOL:EXPIRY. The hash `shelves` holds each one's level.
@@ -82,55 +82,60 @@ end
 
 _TIDY_LUA = _SHELVES_LUA + "return cjson.encode(tidy())"
 
-_COMMIT_LUA = f"""{_SHELVES_LUA}{COUNT_LUA}
+_SWAP_LUA = f"""{_SHELVES_LUA}{COUNT_LUA}
 local shelves, assumed = tidy(), cjson.decode(ARGV[4])
 local stale = false
 for name, shelf in pairs(shelves) do stale = stale or shelf.level ~= (assumed[name] or 0) end
 for name, level in pairs(assumed) do stale = stale or (level > 0 and not shelves[name]) end
+if stale then return {{cjson.encode(shelves)}} end
 
-local writes, surprises = {{}}, {{}}
-for i = 6, #ARGV, 6 do
-  local tier, packed, expected_shelf, expected = unpack(ARGV, i, i + 3)
-  local ids, found_on, found = {{}}, {{}}, {{}}
-  for j = 1, #packed / 8 do ids[j] = string.sub(packed, 8 * j - 7, 8 * j) end
+local ARGV, read = ARGV, struct.unpack
+local times, surprises = {{[ARGV[5]] = 1}}, {{}}
+for chunk = 7 + 5 * ARGV[6], #ARGV, 2 do
+  local tier, packed = tonumber(ARGV[chunk]), ARGV[chunk + 1]
+  local ids, swaps, found_on, found, writes = {{}}, {{}}, {{}}, {{}}, {{}}
+  for i = 1, #packed / 12 do ids[i], swaps[i] = read('<c8I4', packed, 12 * i - 11) end
   for name, shelf in pairs(shelves) do
-    if shelf.size > 0 and shelf.level <= tonumber(tier) then
+    if shelf.size > 0 and shelf.level <= tier then
       local entries = redis.call('HMGET', key(name, tier), unpack(ids))
-      for j = 1, #ids do
-        if entries[j] then found_on[j], found[j] = name, entries[j] end
+      for i = 1, #ids do
+        if entries[i] then found_on[i], found[i] = name, entries[i] end
       end
     end
   end
-  for j = 1, #ids do
-    if (found_on[j] or '') ~= expected_shelf or (found[j] or '') ~= expected then
-      surprises[#surprises + 1] = {{ids[j], found_on[j] or '', found[j] or ''}}
+  for i = 1, #ids do
+    local swap, shelf, entry = 7 + 5 * swaps[i], found_on[i] or '', found[i] or ''
+    if shelf ~= ARGV[swap] or entry ~= ARGV[swap + 1] then
+      table.insert(surprises, {{ids[i], shelf, entry}})
+    elseif ARGV[swap + 2] ~= '' then
+      local fields, changes = writes[ARGV[swap + 2]], ARGV[swap + 4]
+      if not fields then
+        fields = {{size = 0}}
+        writes[ARGV[swap + 2]] = fields
+      end
+      local size = fields.size + 2
+      fields.size, fields[size - 1], fields[size] = size, ids[i], ARGV[swap + 3]
+      times[changes] = (times[changes] or 0) + 1
     end
   end
-  writes[i] = ids
-end
-if stale or #surprises > 0 then return {{0, cjson.encode(shelves), surprises}} end
-
-for i, ids in pairs(writes) do
-  local shelf, entry = ARGV[i + 4], ARGV[i + 5]
-  if shelf ~= '' then
-    local fields = {{}}
-    for j = 1, #ids do fields[2 * j - 1], fields[2 * j] = ids[j], entry end
-    redis.call('HSET', key(shelf, ARGV[i]), unpack(fields))
+  for shelf, fields in pairs(writes) do
     redis.call('HSETNX', index, shelf, 0)
+    redis.call('HSET', key(shelf, tier), unpack(fields))
   end
 end
-count(prefix, ARGV[5])
-return {{1, cjson.encode(tidy()), {{}}}}
+count(prefix, now, times)
+return {{cjson.encode(tidy()), surprises}}
 """
 
 # Lua passes at most 8,000 arguments to a command.
-_IDS_PER_COMMAND = 2_000
+_IDS_PER_COMMAND = 1_000
 _NOTHING = Stored("", b"")
 _SHELVES = msgspec.json.Decoder(dict[str, Shelf])
+_TIER_STARTS = np.array([1 << bit for bit in range(64 - TOP_TIER, 64)], np.uint64)
 
 
-def tier_of(id_hash: int) -> int:
-    return 64 - (id_hash | 1 << (63 - TOP_TIER)).bit_length()
+def tiers_of(id_hashes: U64) -> I64:
+    return TOP_TIER - np.searchsorted(_TIER_STARTS, id_hashes, "right")
 
 
 class JoinStore:
@@ -140,7 +145,7 @@ class JoinStore:
         self._prefix = key_prefix(namespace)
         self._seconds = seconds
         self._capacity = capacity
-        self._commit = redis.register_script(_COMMIT_LUA)
+        self._swap = redis.register_script(_SWAP_LUA)
         self._tidy = redis.register_script(_TIDY_LUA)
         self._shelves: dict[str, Shelf] = {}
 
@@ -149,7 +154,7 @@ class JoinStore:
         return f"{pool}:{(now // self._seconds + 2) * self._seconds}"
 
     def level(self, shelf: str) -> int:
-        """Return a shelf's level as last seen. `commit` fails if it has changed since."""
+        """Return a shelf's level as last seen. `swap` does nothing if it has changed since."""
         return self._shelves[shelf].level if shelf in self._shelves else 0
 
     def pool(self, pool: Pool) -> Shelf:
@@ -161,26 +166,30 @@ class JoinStore:
         """Apply both limits, and look at the shelves afresh."""
         self._shelves = _SHELVES.decode(self._tidy(args=[self._prefix, now, self._capacity]))
 
-    def commit(
-        self, writes: Sequence[Write], changes: Changes, now: int
+    def swap(
+        self, ids: U64, choices: I64, swaps: Sequence[Swap], also: Iterable[Change], now: int
     ) -> dict[int, Stored | None] | None:
-        """Store the entries and count the changes, all or nothing.
+        """Try `swaps[choices[i]]` on each of the distinct `ids`, and count `also`, in one step.
 
-        Return None when done. If an entry or a level was not as expected, change nothing and
-        return the entries that differed.
+        Return the entries that were not as expected, which are left alone. Return None, having
+        done nothing, if a level has changed.
         """
         levels = msgspec.json.encode({name: s.level for name, s in self._shelves.items()})
         args: list[str | bytes | int] = [self._prefix, now, self._capacity, levels]
-        args.append(encode_changes(changes, now))
-        for tier, ids, expected, new in writes:
-            for start in range(0, len(ids), _IDS_PER_COMMAND):
-                packed = array("Q", ids[start : start + _IDS_PER_COMMAND]).tobytes()
-                args += (tier, packed, *(expected or _NOTHING), *(new or _NOTHING))
-        done, shelves, surprises = self._commit(args=args)
+        args += encode_changes(also), len(swaps)
+        for expected, new, changes in swaps:
+            args += *(expected or _NOTHING), *(new or _NOTHING), encode_changes(changes)
+        rows, tiers = np.empty(len(ids), "<u8,<u4"), tiers_of(ids)
+        rows["f0"], rows["f1"] = ids, choices
+        for tier in np.unique(tiers).tolist():
+            members = rows[tiers == tier]
+            for start in range(0, len(members), _IDS_PER_COMMAND):
+                args += tier, members[start : start + _IDS_PER_COMMAND].tobytes()
+        shelves, *done = self._swap(args=args)
         self._shelves = _SHELVES.decode(shelves)
-        if done:
+        if not done:
             return None
         return {
-            array("Q", packed)[0]: Stored(shelf.decode(), entry) if shelf else None
-            for packed, shelf, entry in surprises
+            int.from_bytes(packed, "little"): Stored(shelf.decode(), entry) if shelf else None
+            for packed, shelf, entry in done[0]
         }

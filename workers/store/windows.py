@@ -4,8 +4,7 @@ A window is a running total and the time buckets that make it up. A bucket that 
 subtracted from the total, so reading a window costs the same however long the window is.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -64,11 +63,10 @@ class Pair(msgspec.Struct, frozen=True, array_like=True, tag="pair"):
 SCALE = 10_000
 
 Cell = Verdict | Unmatched | Labelled | ConfidenceSum | KnownSum | Pair
-# By how much each cell changes, in the buckets that hold a given time.
-Changes = Mapping[tuple[int, Cell], int]
+Change = tuple[int, Cell, int]  # a time, a cell of the buckets that hold it, and what to add
 
 _CELL = msgspec.json.Decoder(Cell)
-_PAIRS_KEPT_SECONDS = 30 * 86_400
+_TOTALS_KEPT_SECONDS = 30 * 86_400
 
 _ADD = """
 local function add(key, field, amount)
@@ -76,26 +74,40 @@ local function add(key, field, amount)
 end
 """
 
-# Defines count(prefix, changes), for scripts that count atomically with writes of their own.
+_LUA_WINDOWS = ", ".join(f"['{name}'] = {w.bucket_seconds}" for name, w in WINDOWS.items())
+
+# Defines count(), for a script that counts atomically with writes of its own. `times` says how
+# often each result of `encode_changes` applies.
 COUNT_LUA = f"""{_ADD}
-local function count(prefix, changes)
-  changes = cjson.decode(changes)
-  for _, bucket in ipairs(changes.buckets) do
-    local window, start, opens, cells = unpack(bucket)
-    window = prefix .. 'window:' .. window
-    if opens then redis.call('ZADD', window .. ':buckets', start, start) end
-    if redis.call('ZSCORE', window .. ':buckets', start) then
-      for cell, amount in pairs(cells) do
-        add(window, cell, amount)
-        add(window .. ':' .. start, cell, amount)
-      end
+local function count(prefix, now, times)
+  local sums = {{}}
+  for changes, repeats in pairs(times) do
+    for _, change in ipairs(cjson.decode(changes)) do
+      local place, cell, amount = unpack(change)
+      sums[place] = sums[place] or {{}}
+      sums[place][cell] = (sums[place][cell] or 0) + amount * repeats
     end
   end
-  for rollout, cells in pairs(changes.pairs) do
-    for cell, amount in pairs(cells) do add(prefix .. 'pairs:' .. rollout, cell, amount) end
-    redis.call('EXPIRE', prefix .. 'pairs:' .. rollout, {_PAIRS_KEPT_SECONDS})
+  for place, cells in pairs(sums) do
+    local keys = {{}}
+    if type(place) == 'string' then
+      keys = {{prefix .. place}}
+    else
+      for window, seconds in pairs({{{_LUA_WINDOWS}}}) do
+        local total, start = prefix .. 'window:' .. window, place - place % seconds
+        -- Only the present bucket may be opened: a correction must not revive one that aged out.
+        if place == now then redis.call('ZADD', total .. ':buckets', start, start) end
+        if redis.call('ZSCORE', total .. ':buckets', start) then
+          table.insert(keys, total)
+          table.insert(keys, total .. ':' .. start)
+        end
+      end
+    end
+    for _, key in ipairs(keys) do
+      for cell, amount in pairs(cells) do add(key, cell, amount) end
+    end
+    if type(place) == 'string' then redis.call('EXPIRE', keys[1], {_TOTALS_KEPT_SECONDS}) end
   end
-  redis.call('INCRBY', prefix .. 'labelled', changes.labelled)
 end
 """
 
@@ -116,28 +128,15 @@ def key_prefix(namespace: str) -> str:
     return f"{namespace}:quality:1:"
 
 
-def encode_changes(changes: Changes, now: int) -> bytes:
-    """Prepare the argument of the Lua function `count`."""
-    buckets: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-    pairs: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    labelled = 0
-    for (at, cell), amount in changes.items():
-        if not amount:
-            continue
-        field = msgspec.json.encode(cell).decode()
-        if isinstance(cell, Pair):
-            pairs[cell.rollout][field] += amount
-            continue
+def encode_changes(changes: Iterable[Change]) -> bytes:
+    """Give each change its place: a time, for the windows, or the name of a total."""
+    rows: list[tuple[int | str, str, int]] = []
+    for at, cell, amount in changes:
+        place = f"pairs:{cell.rollout}" if isinstance(cell, Pair) else at
+        rows.append((place, msgspec.json.encode(cell).decode(), amount))
         if isinstance(cell, Labelled):
-            labelled += amount
-        for name, window in WINDOWS.items():
-            buckets[name, at - at % window.bucket_seconds][field] += amount
-    # Only the present bucket may be opened: a correction must not revive one that aged out.
-    rows = [
-        (name, start, start <= now < start + WINDOWS[name].bucket_seconds, cells)
-        for (name, start), cells in buckets.items()
-    ]
-    return msgspec.json.encode({"buckets": rows, "pairs": pairs, "labelled": labelled})
+            rows.append(("totals", "labelled", amount))
+    return msgspec.json.encode(rows)
 
 
 class Windows:
@@ -161,5 +160,5 @@ class Windows:
         return {msgspec.json.decode(cell, type=Pair): int(n) for cell, n in cells.items()}
 
     def labelled(self) -> int:
-        """Count the label messages that all monitors have ever read."""
-        return int(self._redis.get(f"{self._prefix}labelled") or 0)
+        """Count the label messages that all monitors have read."""
+        return int(self._redis.hget(f"{self._prefix}totals", "labelled") or 0)

@@ -1,0 +1,106 @@
+"""`textcls export`"""
+
+import gzip
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from textcls.decoding import DocumentDecoder, parse_json, pick
+from textcls.errors import ConfigError, InputError
+from textcls.modelfile import write_atomically
+from workers.identity import DocumentSettings, default_id
+from workers.kafka.cluster import Cluster
+from workers.kafka.port import Batch
+from workers.monitor.entries import Feedback
+from workers.monitor.messages import decode_feedback
+from workers.settings import KafkaSettings, Names
+
+
+class Row(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str | int
+    label: str
+    text: str
+    title: str = ""
+    html: str = ""
+
+
+def export(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write: .jsonl or .jsonl.gz.")
+    ],
+    names: Names,
+    kafka: KafkaSettings,
+    settings: DocumentSettings,
+    days: Annotated[
+        float | None, typer.Option(min=0, max=10_000, help="Only documents of the last N days.")
+    ] = None,
+) -> None:
+    """Write a training file of the documents that have feedback or carry their true label."""
+    if not output.name.endswith((".jsonl", ".jsonl.gz")):
+        raise ConfigError(f"{output} will hold JSON Lines: end its name in .jsonl or .jsonl.gz")
+    if not output.parent.is_dir():
+        raise ConfigError(f"can't write {output}: there is no folder {output.parent}")
+    since_ms = None if days is None else int((time.time() - days * 86_400) * 1000)
+    skipped: Counter[str] = Counter()
+    with Cluster(kafka) as cluster:
+        verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), skipped)
+        rows = _labelled_rows(cluster.read(names.documents, since_ms), verdicts, settings, skipped)
+    skipped["verdicts whose document was not found"] = len(verdicts.keys() - rows.keys())
+    for what, count in (+skipped).items():
+        print(f"Left out {count:,} {what}", file=sys.stderr)
+    if not rows:
+        raise InputError(f"no document in {names.documents} has feedback or a true label")
+    data = msgspec.json.Encoder().encode_lines(rows.values())
+    write_atomically(output, gzip.compress(data, 6) if output.suffix == ".gz" else data)
+    reviewed = len(rows.keys() & verdicts.keys())
+    print(f"Wrote {len(rows):,} documents to {output}; {reviewed:,} have their label from feedback")
+
+
+def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[str, Feedback]:
+    latest: dict[str, Feedback] = {}
+    for batch in batches:
+        for value, timestamp in zip(batch.values, batch.timestamps, strict=True):
+            try:
+                id_, feedback = decode_feedback(value, timestamp)
+            except InputError:
+                skipped["feedback messages that can't be read"] += 1
+                continue
+            if id_ not in latest or timestamp >= latest[id_].timestamp:
+                latest[id_] = feedback
+    return latest
+
+
+def _labelled_rows(
+    batches: Iterator[Batch],
+    verdicts: Mapping[str, Feedback],
+    settings: DocumentSettings,
+    skipped: Counter[str],
+) -> dict[str, Row]:
+    """Return the latest version of each document whose class is known."""
+    decoder = DocumentDecoder(settings.fields)
+    rows: dict[str, Row] = {}
+    timestamps: dict[str, int] = {}
+    for batch in batches:
+        for row, value in enumerate(batch.values):
+            if value is None:
+                continue
+            try:
+                document = decoder.decode(value)
+            except InputError:
+                skipped["documents that can't be read"] += 1
+                continue
+            id_ = default_id(batch, row, settings.key_as_id) if document.id is None else document.id
+            key = str(id_)
+            label = verdicts[key].truth if key in verdicts else document.label
+            if label is None or batch.timestamps[row] < timestamps.get(key, -1):
+                continue
+            html = pick(parse_json(value), settings.fields.html_field) if document.blocks else ""
+            rows[key] = Row(id_, label, document.text, document.title, html)
+            timestamps[key] = batch.timestamps[row]
+    return rows
