@@ -2,12 +2,17 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
+
+from kafka import KafkaConsumer
+from kafka.admin import ConfigResource, KafkaAdminClient
 
 from tests.servers import wait_until
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits
-from workers.settings import KafkaSettings, Names
+from workers.settings import KafkaSettings, Names, RedisSettings
+from workers.store.registry import RegistrySettings, open_registry
 
 CLIENTS = ["kafka-python", "confluent"]
 GUARANTEES = ["at-least-once", "exactly-once"]
@@ -24,6 +29,16 @@ class Pipeline:
 
     def cluster(self):
         return Cluster(self.settings)
+
+    def configure(self, topic, settings):
+        """Change a topic's settings."""
+        with KafkaAdminClient(bootstrap_servers=self.settings.kafka_bootstrap) as admin:
+            answer = admin.alter_configs([ConfigResource("topic", topic, settings)])
+        assert answer["topic"][topic] == "OK", answer
+
+    def refuse_writes(self, topic, refuse=True):
+        """Make the broker refuse a topic's records, but not commits: it finds them too old."""
+        self.configure(topic, {"message.timestamp.before.max.ms": "0" if refuse else str(2**62)})
 
     def send(self, messages, *, topic=None, keys=None, headers=None):
         """Produce bytes as they are, and anything else as JSON."""
@@ -54,10 +69,29 @@ class Pipeline:
             lags = cluster.lag(self.names.worker_group, [self.names.documents])
         return sum(lag.waiting for lag in lags.values())
 
+    def wait_until_stable(self, *topics):
+        """Wait until no open transaction hides a record of these topics."""
+        with (
+            self.cluster() as cluster,
+            KafkaConsumer(bootstrap_servers=self.settings.kafka_bootstrap) as uncommitted,
+        ):
+            for topic in topics:
+                ends = uncommitted.end_offsets(list(cluster.ends(topic)))
+                wait_until(lambda t=topic, e=ends: all(cluster.ends(t)[p] >= e[p] for p in e))
+
     def drain(self, *workers, timeout=120):
         """Wait until the workers have committed every document."""
         wait = workers[0].wait_until if workers else wait_until
         wait(lambda: self.lag() == 0, "the lag to reach 0", timeout=timeout, interval=0.2)
+
+
+def publish(cli, model, *rollout):
+    """Publish to the Redis of `cli` from this process, which is quicker than the command."""
+    redis = RedisSettings(cli.env["TEXTCLS_REDIS_URL"])
+    settings = RegistrySettings(redis, Path(cli.env["TEXTCLS_MODEL_DIR"]))
+    registry = open_registry(settings, cli.namespace)
+    registry.publish(model, *rollout)
+    return registry
 
 
 def to_json(message):

@@ -43,5 +43,5 @@ def tail(
 
 
 def escape_controls(text: str) -> str:
-    """Spell control characters as JSON does: JSON keeps its meaning, and can't act on a terminal."""
+    """Spell control characters as JSON does, so that they can't act on a terminal."""
     return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

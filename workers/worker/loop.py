@@ -22,7 +22,7 @@ from workers.worker.settings import WorkerSettings
 # A batch is labelled in slices, which stay in cache and are on the wire while the next is scored.
 _SLICE = 1000
 _POLL_SECONDS = 0.1
-_LONGEST_BACKOFF = 5.0
+_LONGEST_BACKOFF = 30.0
 # A failure stands until a batch is committed, or for this long after connecting again.
 _SETTLE_SECONDS = 3.0
 _SMALLEST_SIZE_LIMIT = 2048
@@ -158,7 +158,8 @@ class Worker:
 
     def _back_off(self, error: KafkaError) -> None:
         self._failure = str(error)
-        self._failures_in_a_row += 1
+        # Retrying a refusal repeats the writes that were taken, so only refusals lengthen the wait.
+        self._failures_in_a_row = self._failures_in_a_row + 1 if self._probe.up else 1
         self.metrics.kafka_errors += 1
         self._note_assignment(set())
         log.warning("starting again from the last commit", extra={"error": self._failure})
