@@ -35,8 +35,7 @@ groups:
           summary: A worker or a monitor can't reach Redis.
           runbook: docs/runbook.md#textclsredisdown
 
-      # Lag is judged in time, not in records: the first rule is over two minutes of work at the
-      # present rate, the second a partition whose commits have stopped.
+      # Judged in time, not in records: over two minutes of work at the present rate.
       - alert: TextclsLag
         expr: |
           sum by (group) (max by (group, topic, partition) (textcls_consumer_lag)) > 1000
@@ -101,9 +100,11 @@ groups:
       # Precision, so that a model that was trained to abstain is not blamed for doing so.
       - alert: TextclsLowQuality
         expr: |
-          max by (model, window) (textcls_overall_precision{average="micro", sample="audit", window=~"1h|24h"})
-            < on (model) group_left max by (model) (textcls_training_accuracy) - 0.1
-          and max by (model, window) (textcls_overall_verdicts{sample="audit"}) >= 200
+          max by (model) (
+            textcls_overall_precision{average="micro", sample="audit", window=~"1h|24h"}
+              < on (model) group_left max by (model) (textcls_training_accuracy) - 0.1
+            and on (model, window) textcls_overall_verdicts{sample="audit"} >= 200
+          )
           and on (model) model:textcls_active:info
         for: 10m
         labels: { severity: warning }
@@ -111,21 +112,27 @@ groups:
           summary: "On the audit sample, {{ $labels.model }} is over 10 points under its accuracy in training."
           runbook: docs/runbook.md#textclslowquality
 
-      - alert: TextclsDrift
+      # Each signal as a multiple of its limit.
+      - record: model_window_signal:textcls_drift:ratio
         expr: |
           (
-            label_replace(max by (model) (textcls_label_drift{window="1h"}) > 0.3,
+            label_replace(max by (model, window) (textcls_label_drift) / 0.3,
               "signal", "label mix", "", "")
             or
-            label_replace(max by (model) (textcls_unknown_terms_ratio{window="1h"})
-              - max by (model) (textcls_training_unknown_terms_ratio) > 0.1,
+            label_replace((max by (model, window) (textcls_unknown_terms_ratio)
+              - on (model) group_left max by (model) (textcls_training_unknown_terms_ratio)) / 0.05,
               "signal", "unknown words", "", "")
             or
-            label_replace(max by (model) (textcls_training_accuracy)
-              - max by (model) (textcls_estimated_accuracy{window="1h"}) > 0.1,
+            label_replace((max by (model) (textcls_training_accuracy)
+              - on (model) group_right max by (model, window) (textcls_estimated_accuracy)) / 0.1,
               "signal", "confidence", "", "")
           )
-          and on (model) max by (model) (textcls_window_documents{window="1h"}) >= 300
+          and on (model, window) textcls_window_documents >= 300
+
+      # The hour's window covers a stream that is too thin to judge in five minutes.
+      - alert: TextclsDrift
+        expr: |
+          max by (model, signal) (model_window_signal:textcls_drift:ratio{window=~"5m|1h"}) > 1
           and on (model) model:textcls_active:info
         for: 15m
         labels: { severity: warning }

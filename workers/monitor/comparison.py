@@ -18,7 +18,7 @@ from workers.store.registry import Registry
 from workers.store.rollouts import Evidence, Finding
 from workers.store.windows import Pair, Windows
 
-RISK = 0.05  # of each bound's ever being wrong during a rollout
+RISK = 0.025  # of each bound's ever being wrong during a rollout
 
 # At m = 0, the best stake against a candidate that loses a share p of the disagreements is 2p - 1.
 _STAKES = np.array([0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.8])

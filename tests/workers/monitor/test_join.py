@@ -138,15 +138,15 @@ def test_labels_wait_for_the_time_limit_and_then_leave_redis(join, redis):
     join.now += 48 * HOUR
     join.store.tidy(join.now)
     assert [join.cells(window) for window in ("5m", "1h", "24h")] == [{}, {}, {}]
-    assert redis.keys() == [b"test:quality:1:labelled"]
+    assert redis.keys() == [b"test:quality:1:totals"]
 
 
 def test_past_the_size_limit_late_feedback_stays_unbiased(redis):
     """The early labels and the uncertain ones are the wrong ones: keeping either shows."""
     join = Joining(redis, capacity=6_000)
     total = 40_000
-    reviews = {n: "uncertain" for n in range(0, total, 20)}
-    reviews |= {n: "audit" for n in range(1, total, 100)}
+    reviews = dict.fromkeys(range(0, total, 20), "uncertain")
+    reviews |= dict.fromkeys(range(1, total, 100), "audit")
     given = ["b" if n < 8_000 or reviews.get(n) == "uncertain" else "a" for n in range(total)]
     for start in range(0, total, 5_000):
         ids = range(start, start + 5_000)

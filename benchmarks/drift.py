@@ -1,0 +1,42 @@
+"""What the monitor says before any feedback, on a model's own test set and on other corpora.
+
+python -m benchmarks.drift MODEL OWN_TEST_FILE OTHER_FILE...
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from textcls.documents import Document
+from textcls.labels import LabelSettings, encode_label, label_messages
+from textcls.model import Model
+from textcls.modelfile import read_model
+from textcls.readers import read_labelled
+from workers.monitor.catalog import Baseline
+from workers.monitor.messages import decode_labels
+from workers.monitor.traffic import Traffic, count_traffic, label_drift, measure_traffic
+
+
+def observe(model: Model, documents: Sequence[Document]) -> tuple[Traffic, float]:
+    """Return the monitor's view of the documents' labels, and the share of those that are right."""
+    messages = label_messages(model, documents, model.classify(documents), LabelSettings())
+    traffic = measure_traffic(count_traffic(decode_labels(map(encode_label, messages))))
+    right = [message.label == message.truth for message in messages if message.label is not None]
+    return traffic[model.version], sum(right) / len(right)
+
+
+def main(model_file: Path, files: list[Path]) -> None:
+    model = read_model(model_file)
+    baseline = Baseline.of(model)
+    print("| Traffic | Accuracy | Estimated | Unknown words | Label drift |\n|---|---|---|---|---|")
+    print(f"| in training | {baseline.accuracy:.1%} | | {baseline.unknown_share:.1%} | |")
+    for number, file in enumerate(files):
+        traffic, accuracy = observe(model, read_labelled(file))
+        drift = label_drift(traffic.labels, baseline.label_shares)
+        shares = traffic.estimated_accuracy, traffic.unknown_share, drift
+        cells = [file.parent.name, "" if number else f"{accuracy:.1%}"]
+        print("|", " | ".join(cells + [f"{share:.1%}" for share in shares]), "|")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]])

@@ -1,0 +1,86 @@
+"""One monitor beside one worker at full speed, and the join's memory in Redis.
+
+    python -m benchmarks.monitor MODEL ../shared/data/thucnews_titles/test.jsonl.gz
+
+The worker drains a backlog of documents, and then the monitor drains its labels, so that neither
+takes the other's core. The join is large enough to keep every id, which is its slowest case.
+"""
+
+import argparse
+import tempfile
+import time
+from itertools import cycle, islice, product
+from pathlib import Path
+
+from tests.pipeline import CLIENTS, Pipeline
+from tests.servers import Cli, KafkaServer, RedisServer
+from textcls.readers import read_labelled
+
+FEEDBACK_SHARE = 0.02  # what the review topic asks for by default
+
+
+def drain_rate(service, counter, total):
+    """Messages a second, from when the first tenth is done, which leaves out starting up."""
+
+    def reach(count):
+        service.wait_until(lambda: service.metric(counter) >= count, timeout=900, interval=0.25)
+        return service.metric(counter), time.perf_counter()
+
+    (first, start), (last, end) = reach(total / 10), reach(total)
+    return (last - first) / (end - start)
+
+
+def measure(cli, kafka, redis, documents, count, client, truth):
+    cli.env["TEXTCLS_KAFKA_CLIENT"] = client
+    pipeline = Pipeline(kafka, cli.namespace)
+    rows = list(enumerate(islice(cycle(documents), count)))
+    for start in range(0, count, 50_000):
+        pipeline.send(
+            {"id": f"d{n}", "text": d.title + d.text} | ({"label": d.label} if truth else {})
+            for n, d in rows[start : start + 50_000]
+        )
+    if not truth:
+        verdicts = [{"id": f"d{n}", "label": d.label} for n, d in rows[:: int(1 / FEEDBACK_SHARE)]]
+        pipeline.send(verdicts, topic=pipeline.names.feedback)
+
+    worker = cli.start("worker")
+    worker_rate = drain_rate(worker, "textcls_documents_total", count)
+    worker.stop()
+    with redis.client() as connection:
+        monitor = cli.start("monitor", "--no-console", "--join-capacity", 2 * count)
+        monitor_rate = drain_rate(monitor, "textcls_monitor_labels_total", count)
+        monitor.stop()
+        before = connection.info("memory")["used_memory"]
+        connection.delete(*connection.keys(f"{cli.namespace}:quality:*:join:*"))
+        used = before - connection.info("memory")["used_memory"]
+    return worker_rate, monitor_rate, used / count
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", type=Path)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--documents", type=int, default=1_000_000)
+    parser.add_argument("--client", choices=CLIENTS, action="append")
+    options = parser.parse_args()
+    documents = read_labelled(options.corpus)
+    print("| Client | Verdicts | Worker, a second | Monitor | Ratio | Redis MB a million ids |")
+    print("|---|---|---|---|---|---|")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        KafkaServer(Path(folder, "kafka"), quick_start=False) as kafka,
+        RedisServer(Path(folder, "redis")) as redis,
+    ):
+        for client, truth in product(options.client or CLIENTS, (False, True)):
+            with Cli(folder, kafka, redis) as cli:
+                cli.run("publish", options.model.resolve())
+                worker, monitor, size = measure(
+                    cli, kafka, redis, documents, options.documents, client, truth
+                )
+            verdicts = "in every document" if truth else f"feedback on {FEEDBACK_SHARE:.0%}"
+            rates = f"{worker:,.0f} | {monitor:,.0f} | {monitor / worker:.2f}"
+            print(f"| {client} | {verdicts} | {rates} | {size:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+import gzip
+import json
+import time
+
+import pytest
+
+from tests.pipeline import Pipeline
+from textcls.readers import read_documents
+
+
+@pytest.fixture
+def pipeline(stack, kafka):
+    return Pipeline(kafka, stack.namespace, partitions=1)
+
+
+def test_export_writes_each_judged_document_once_with_its_latest_verdict(stack, pipeline):
+    names, page = pipeline.names, "<h1>夺冠</h1><p>球队赢了</p>"
+    pipeline.send(
+        [
+            {"text": "没有编号"},
+            {"id": "a", "text": "初稿"},
+            {"id": "a", "title": "央行", "text": "降准\n了"},
+            {"id": 1234567890123456789, "html": page},
+            {"id": "carried", "text": "自带", "label": "科技"},
+            {"id": "overruled", "text": "改判", "label": "科技"},
+            {"id": "unjudged", "text": "无人过问"},
+            b"{",
+            None,
+        ]
+    )
+    pipeline.send([{"id": "a", "label": "体育"}, b"[]"], topic=names.feedback)
+    time.sleep(0.01)
+    verdicts = {"a": "财经", "1234567890123456789": "体育", "overruled": 1, "gone": "体育"}
+    verdicts[f"{names.documents}-0-0"] = "教育"
+    pipeline.send([{"id": i, "label": v} for i, v in verdicts.items()], topic=names.feedback)
+
+    result = stack.run("export", "-o", "train.jsonl.gz")
+    path = stack.directory / "train.jsonl.gz"
+    assert [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()] == [
+        {"id": f"{names.documents}-0-0", "label": "教育", "text": "没有编号"},
+        {"id": "a", "label": "财经", "title": "央行", "text": "降准\n了"},
+        {"id": 1234567890123456789, "label": "体育", "text": "", "html": page},
+        {"id": "carried", "label": "科技", "text": "自带"},
+        {"id": "overruled", "label": "1", "text": "改判"},
+    ]
+    assert "Wrote 5 documents" in result.stdout
+    assert len(result.stderr.splitlines()) == result.stderr.count("Left out 1 ") == 3
+    read_back = list(read_documents(path))
+    assert [document.label for document in read_back] == ["教育", "财经", "体育", "科技", "1"]
+    assert read_back[2].blocks
+
+
+def test_export_with_nothing_to_write_leaves_the_old_file(stack, pipeline):
+    pipeline.send([{"id": "a", "text": "无人过问"}])
+    path = stack.directory / "train.jsonl"
+    path.write_text("old")
+    result = stack.run("export", "-o", path, check=False)
+    assert result.returncode == 1
+    assert "has feedback or a true label" in result.stderr
+    assert path.read_text() == "old"

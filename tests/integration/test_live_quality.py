@@ -1,0 +1,243 @@
+"""Workers, monitors, Kafka, Redis and Prometheus together."""
+
+import json
+import math
+import random
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
+from sklearn.metrics import precision_recall_fscore_support
+
+from tests.corpora import ROOT, sample_model, sample_rows
+from tests.pipeline import Pipeline
+from tests.servers import wait_until
+from tests.workers.monitor.joining import label
+from workers.monitor.lag import LagWatcher
+from workers.monitor.quality import UNKNOWN
+
+ALERTS = ROOT / "deploy" / "prometheus" / "alerts.yml"
+DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"
+
+
+@pytest.fixture
+def pipeline(stack, kafka):
+    stack.env |= {"TEXTCLS_KAFKA_SESSION_TIMEOUT": 6, "TEXTCLS_CONSOLE": "false"}
+    return Pipeline(kafka, stack.namespace)
+
+
+def documents(count, prefix="d"):
+    rows = sample_rows("test")
+    return [rows[n % len(rows)] | {"id": f"{prefix}{n}"} for n in range(count)]
+
+
+def without_truth(rows):
+    return [{name: value for name, value in row.items() if name != "label"} for row in rows]
+
+
+def monitors_have_caught_up(pipeline):
+    names = pipeline.names
+    with pipeline.cluster() as cluster:
+        lags = cluster.lag(names.monitor_group, [names.labels, names.feedback])
+    return not any(lag.waiting for lag in lags.values())
+
+
+def expected_figures(labels, truths):
+    """Return scikit-learn's scores, by metric and by class or average."""
+    true = [truths[message["id"]] for message in labels]
+    given = [message["label"] or "abstained" for message in labels]
+    classes = sorted({*true, *given} - {"abstained"})
+    figures = {}
+    for average in (None, "micro", "macro"):
+        scores = precision_recall_fscore_support(
+            true, given, labels=classes, average=average, zero_division=0 if average else math.nan
+        )
+        for metric, values in zip(("precision", "recall", "f1"), scores, strict=False):
+            named = {average: values} if average else dict(zip(classes, values, strict=True))
+            figures |= {(metric, name): v for name, v in named.items() if not math.isnan(v)}
+    return figures | {("verdicts", name): true.count(name) for name in classes}
+
+
+def queried_figures(prometheus, selectors):
+    names = "textcls_(overall_)?(precision|recall|f1)|textcls_verdicts"
+    series = prometheus.query(
+        f'max by (__name__, label, average) ({{__name__=~"{names}", {selectors}}})'
+    )
+    return {
+        (labels["__name__"].rpartition("_")[2], labels.get("label") or labels["average"]): value
+        for labels, value in series
+    }
+
+
+def dashboard_queries():
+    for path in sorted(DASHBOARDS.glob("*.json")):
+        for panel in json.loads(path.read_text())["panels"]:
+            for target in panel["targets"]:
+                query = target["expr"].replace("$__rate_interval", "10m")
+                query = query.replace("$window", "1h").replace("$sample", "all")
+                yield (path.stem, panel["title"], target["legendFormat"]), query
+
+
+def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_monitor(
+    stack, pipeline, prometheus, model, model_file, weak_model_file
+):
+    rng, names = random.Random(0), pipeline.names
+    rows = documents(3_000)
+    rows[7] = {"id": "d7", "text": "！！！", "label": rows[7]["label"]}
+    truths = {row["id"]: row["label"] for row in rows[:2_400]}
+    verdicts = [{"id": id_, "label": truth} for id_, truth in truths.items()]
+    early, late = verdicts[:600], verdicts[600:]
+    mistakes = [{"id": v["id"], "label": rng.choice(model.labels)} for v in verdicts[::3]]
+
+    stack.run("publish", model_file)
+    stack.run("publish", weak_model_file, "--shadow")
+    stack.run("rollout", "abort")
+    stack.run("publish", weak_model_file, "--shadow")
+    workers = [stack.start("worker", "--audit-rate", 0.25) for _ in range(2)]
+    doomed, survivor = stack.start("monitor"), stack.start("monitor")
+    for service in (*workers, doomed, survivor):
+        service.wait_ready()
+    jobs = {"worker": [w.port for w in workers], "monitor": [doomed.port, survivor.port]}
+    server = prometheus(jobs, rule_files=[ALERTS])
+    wait_until(lambda: server.value("sum(up)") == 4)
+    assert server.query("textcls_precision or textcls_overall_recall") == []
+
+    pipeline.send(mistakes, topic=names.feedback)
+    pipeline.send([*early, b"{", {"id": "nobody", "label": "体育"}], topic=names.feedback)
+    pipeline.send([*without_truth(rows[:1_500]), b"{"])
+    doomed.wait_until(lambda: doomed.metric("textcls_overall_verdicts"), "the first verdicts")
+    pipeline.send(without_truth(rows[1_500:]))
+    doomed.kill()
+    successor = stack.start("monitor", env={"TEXTCLS_METRICS_PORT": doomed.port})
+    pipeline.drain(*workers)
+    labels = {message["id"]: message for message in pipeline.labels()}
+    pipeline.send(late + rng.sample(verdicts, 500), topic=names.feedback)
+    pipeline.send(rng.sample(list(labels.values()), 500), topic=names.labels)
+    successor.wait_ready().wait_until(lambda: monitors_have_caught_up(pipeline), interval=0.5)
+
+    judged = [labels[id_] for id_ in truths]
+    audited = [message for message in judged if message.get("review") == "audit"]
+    assert any(message["label"] is None for message in judged)
+    assert 400 < len(audited) < 800
+    # The last thing sent is counted last, so once both monitors show it they show everything.
+    pipeline.send([{"id": "the end", "label": "体育"}], topic=names.feedback)
+    wait_until(lambda: server.value('count(textcls_unmatched_feedback{window="1h"} == 2)') == 2)
+    for window in ("1h", "24h"):
+        for sample, messages in (("all", judged), ("audit", audited)):
+            selectors = f'model="{model.version}", window="{window}", sample="{sample}"'
+            expected = expected_figures(messages, truths)
+            assert queried_figures(server, selectors) == pytest.approx(expected, abs=1e-12)
+
+    panels = dict(dashboard_queries())
+    for panel, query in panels.items():
+        assert any(math.isfinite(value) for _, value in server.query(query)), panel
+
+    def shown(board, title):
+        return server.value(panels[board, title, title])
+
+    def accuracy(messages, side=lambda message: message):
+        return sum(side(m)["label"] == truths[m["id"]] for m in messages) / len(messages)
+
+    assert shown("traffic", "Ready workers") == 2
+    assert shown("quality", "Verdicts") == len(judged)
+    assert shown("quality", "Accuracy of the active model") == pytest.approx(accuracy(judged))
+    assert shown("rollout", "Paired verdicts") == len(audited)
+    difference = accuracy(audited, lambda message: message["other"]) - accuracy(audited)
+    assert shown("rollout", "Difference") == pytest.approx(difference)
+    assert server.query('ALERTS{alertname=~"Textcls(Drift|OffsetsLost|ReloadFailing)"}') == []
+
+    # Lag shows when every worker is dead, and two monitors don't double it.
+    for worker in workers:
+        worker.kill()
+    pipeline.send(rows[:70])
+    wait_until(lambda: server.value('sum(textcls_consumer_lag{topic=~".*documents"})') == 140)
+    assert shown("traffic", "Documents waiting") == 70
+    wait_until(lambda: server.query('ALERTS{alertname="TextclsNoWorker"}'), "the alert")
+    assert shown("traffic", "Ready workers") == 0
+    assert successor.stop() == 0
+
+
+def test_a_worse_canary_is_rolled_back_with_its_evidence(
+    stack, pipeline, model, weak_model, model_file, weak_model_file
+):
+    stack.run("publish", model_file)
+    stack.run("publish", weak_model_file, "--canary", 50)
+    worker, monitor = stack.start("worker"), stack.start("monitor")
+    worker.wait_ready()
+    pipeline.send(documents(2_000))
+    monitor.wait_for_log("canary rolled back")
+    worker.wait_until(lambda: not worker.samples("textcls_model_info", role="candidate"))
+
+    state = json.loads(stack.run("rollout", "--json").stdout)
+    assert (state["active"], state["candidate"]) == (model.version, None)
+    (decision,) = state["decisions"]
+    assert (decision["action"], decision["candidate"]) == ("rolled back", weak_model.version)
+    assert decision["evidence"]["high"] < 0 < decision["evidence"]["pairs"] < 1_200
+    stamp = "textcls_rollout_decision_timestamp_seconds"
+    monitor.wait_until(lambda: monitor.metric(stamp, action="rolled_back") == decision["time"])
+
+
+def test_series_stay_bounded_and_honest_through_a_dropped_class_and_a_redis_outage(
+    stack, pipeline, redis_server, registry, model
+):
+    registry.publish(model)
+    monitor, names, fewer = stack.start("monitor"), pipeline.names, sample_model("fewer")
+
+    def send_labels(ids, name):
+        messages = [label(id_, name, model.version, truth=name) for id_ in ids]
+        pipeline.send(messages, topic=names.labels)
+
+    def classes():
+        return {labels["label"] for labels, _ in monitor.samples("textcls_verdicts")}
+
+    def verdicts():
+        return monitor.metric("textcls_overall_verdicts", window="1h", sample="all")
+
+    for name in model.labels:
+        send_labels([name], name)
+    send_labels(range(1_000), fewer.labels[0])
+    pipeline.send([{"id": n, "label": f"made up {n}"} for n in range(1_000)], topic=names.feedback)
+    monitor.wait_until(lambda: monitor.metric("textcls_verdicts", label=UNKNOWN) == 3_000)
+    monitor.wait_until(lambda: classes() == {*model.labels, UNKNOWN})
+
+    registry.publish(fewer)
+    monitor.wait_until(lambda: classes() == {*fewer.labels, UNKNOWN})
+    (dropped,) = set(model.labels) - set(fewer.labels)
+    assert dropped not in monitor.get("/metrics")[1]
+
+    before = verdicts()
+    redis_server.stop()
+    monitor.wait_until(lambda: not monitor.samples("textcls_precision"), "no data")
+    assert monitor.get("/readyz")[0] == 503
+    assert monitor.samples("textcls_consumer_lag")
+    send_labels(range(1_000, 1_050), fewer.labels[0])
+    monitor.wait_for_log("trying again")
+    redis_server.start()
+    monitor.wait_ready().wait_until(lambda: verdicts() == before + 50)
+
+
+def test_records_that_retention_deletes_unread_are_counted_once(kafka, pipeline):
+    names = pipeline.names
+    pipeline.send(documents(100), keys=[b"one partition"] * 100)
+    with pipeline.cluster() as cluster:
+        (place,) = [place for place, end in cluster.ends(names.documents).items() if end]
+        cluster.commit(names.worker_group, {place: 10})
+    watcher = LagWatcher(pipeline.settings, names)
+    watcher.step()
+    assert (watcher.lags[names.worker_group][place].waiting, watcher.lost.total()) == (90, 0)
+
+    admin = AdminClient({"bootstrap.servers": kafka.bootstrap})
+    for start in (40, 40, 65):
+        for deletion in admin.delete_records([TopicPartition(*place, start)]).values():
+            deletion.result(60)
+        watcher.step()
+        assert watcher.lost == {names.worker_group: start - 10, names.monitor_group: 0}
+    watcher.finish()
+
+
+def test_a_server_that_never_answers_ends_the_monitor_with_one_line(stack):
+    env = {"TEXTCLS_REDIS_URL": f"redis://{stack.closed_address}"}
+    monitor = stack.start("monitor", "--no-console", "--startup-timeout", 0, env=env)
+    assert monitor.process.wait(120) == 1
+    assert f"can't use Redis at {stack.closed_address}" in monitor.log.splitlines()[-1]
+    assert "Traceback" not in monitor.log
