@@ -38,8 +38,9 @@ class Cell(NamedTuple):
 
     @property
     def ink(self) -> float:
-        # The root keeps a confusion of a few percent visible beside the diagonal.
-        return 0.08 + 0.92 * math.sqrt(self.share)
+        # Mistakes shade faster, so that a confusion of a few percent stands out.
+        gain = 1 if self.row == self.column else 2
+        return min(1, 0.03 + (gain * self.share) ** 0.6)
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,10 @@ def confusion_grid(confusion: Confusion, summary: Summary) -> Grid:
     labels = list(summary.classes)
     places = {label: index for index, label in enumerate(labels)}
     names = [_shorten(printable(label)) for label in labels]
-    size = max(8, min(64, 560 // len(labels))) if len(labels) <= 16 else 0
-    size = size or max(8, min(36, 950 // len(labels)))
+    # A small matrix leaves room for the table beside it; a large one takes the page's width.
+    size = (
+        min(64, 500 // len(labels)) if len(labels) <= 16 else max(8, min(36, 1000 // len(labels)))
+    )
     font = min(13, size - 1)
     cells = [
         Cell(places[truth], places[given], count, count / summary.classes[truth].support)

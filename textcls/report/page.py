@@ -8,6 +8,7 @@ import numpy as np
 
 from textcls.evaluation import Evaluation, calibration_bins, coverage_curve
 from textcls.explain import Explanation, base_predictions, explain, top_terms
+from textcls.metrics import ClassScores
 from textcls.report.charts import Axis, confusion_grid, thin
 from textcls.terminal import percent, printable
 
@@ -47,6 +48,7 @@ def render_report(evaluation: Evaluation, *, model_name: str, data_name: str) ->
         data_name=data_name,
         best=evaluation.best,
         served=evaluation.with_abstention,
+        classes=sorted(evaluation.best.classes.items(), key=lambda item: -_loss(item[1])),
         margin=_margin(accuracy, len(right)),
         calibration_error=evaluation.calibration_error,
         grid=confusion_grid(evaluation.confusion, evaluation.best),
@@ -61,6 +63,11 @@ def render_report(evaluation: Evaluation, *, model_name: str, data_name: str) ->
         errors=_worst_errors(evaluation),
         error_count=int((~right).sum()),
     )
+
+
+def _loss(scores: ClassScores) -> float:
+    """The mistakes that a class has a part in: its documents missed, and others taken for it."""
+    return (scores.support + scores.predicted) * (1 - scores.f1)
 
 
 def _margin(accuracy: float, documents: int) -> float:
@@ -85,7 +92,7 @@ def _worst_errors(evaluation: Evaluation) -> list[_Error]:
     order = np.argsort(-evaluation.predictions.confidence[wrong], kind="stable")
     documents = [evaluation.documents[row] for row in wrong[order[:_WORST_ERRORS]]]
     return [
-        _Error(document.id, document.excerpt(160), document.label, explanation)
+        _Error(document.id, document.excerpt(110), document.label, explanation)
         for document, explanation in zip(
             documents, explain(evaluation.model, documents, top=4), strict=True
         )
