@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests import settings_page
 from textcls.settings import setting
 from workers import cli as command_line
 from workers.logs import LogSettings, configure_logging
@@ -105,3 +106,8 @@ def test_logs_are_json_and_quote_no_exception_or_client_debugging(capsys, monkey
     entry = json.loads(output)
     assert (entry["message"], entry["partition"], entry["exception"]) == ("failed", 3, "ValueError")
     assert "private" not in output
+
+
+def test_the_settings_page_is_current():
+    stale = "run `python -m tests.settings_page`"
+    assert settings_page.PAGE.read_text("utf-8") == settings_page.page(), stale

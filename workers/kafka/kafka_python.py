@@ -221,9 +221,9 @@ class BatchProducer:
             # What `flush` returns or raises says nothing of delivery; the futures do.
             with suppress(errors.KafkaError):
                 self._producer.flush(self._settings.kafka_timeout)
-            for future in futures:
-                if not future.succeeded():
-                    future.get(timeout=1)
+            doubtful = [future for future in futures if not future.succeeded()]
+            for future in sorted(doubtful, key=lambda future: not future.failed()):
+                future.get(timeout=1)
 
     def begin_transaction(self) -> None:
         with translated(self._settings, "begin a transaction"):
