@@ -5,10 +5,11 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
 
 
 def printable(text: str) -> str:
@@ -20,15 +21,20 @@ def percent(share: float) -> str:
     return "–" if math.isnan(share) else f"{share:.1%}"
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console  # on first use, which keeps --help quick
+
     plain = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not plain.is_terminal:
         plain.width = 1000  # A file or a pipe has no margin to wrap at.
     return plain
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
     """A name, and then figures."""
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for index, name in enumerate(header):
         grid.add_column(Text(name), justify="right" if index else "left", overflow="fold")

@@ -12,6 +12,7 @@ import typer
 from textcls.commands.arguments import LabelledPath, check_output
 from textcls.errors import ConfigError
 from textcls.readers import ReadOptions, read_labelled
+from textcls.readers.names import quote_all
 from textcls.terminal import console, percent, plain_warnings, printable
 
 if TYPE_CHECKING:
@@ -50,8 +51,9 @@ def train(
     with plain_warnings():
         given = None if config is None else configs.read_config(config)
         documents = read_labelled(data, options)
-        classes = len({document.label for document in documents})
-        print(f"Read {len(documents):,} documents in {classes:,} classes.", file=sys.stderr)
+        classes = sorted({str(document.label) for document in documents})
+        found = f"{len(documents):,} documents in {len(classes):,} classes: {quote_all(classes)}"
+        print(printable(f"Read {found}"), file=sys.stderr)
 
         from textcls.modelfile import write_model
         from textcls.training import train as train_model

@@ -16,6 +16,8 @@ from textcls.readers.tables import Cells, Layout, find_header, guess_layout, tab
 
 _SEPARATORS = "\t,;|"
 _SAMPLE_ROWS = 1000
+_TITLE_LINES = 30
+_BAD_QUOTE = 'a quote is not closed, or one inside a quoted text is not doubled ("")'
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
 
 
@@ -98,7 +100,7 @@ def _share(sample: list[Cells], widths: range) -> float:
 
 def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
     csv.field_size_limit(MAX_MESSAGE_BYTES)
-    return _split_tabs(lines) if separator == "\t" else _split_csv(source, lines, separator)
+    return _split_tabs(source, lines) if separator == "\t" else _split_csv(source, lines, separator)
 
 
 def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
@@ -109,39 +111,43 @@ def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        problem = (
-            "a carriage return stands outside quotes"
-            if "new-line" in str(error)
-            else 'a quote is not closed, or one inside a quoted text is not doubled ("")'
-        )
+        problem = "a carriage return is unquoted" if "new-line" in str(error) else _BAD_QUOTE
         raise source.error(line, problem) from None
 
 
-def _split_tabs(lines: Iterable[str]) -> Iterator[Cells]:
+def _split_tabs(source: Source, lines: Iterable[str]) -> Iterator[Cells]:
     """Spreadsheets quote a TSV's cells, scripts don't: a quote counts only where it makes sense."""
     numbered = enumerate(lines, 1)
     ahead: deque[tuple[int, str]] = deque()
-    tabs = 1
+    tabs, has_quoted_lines = 1, False
 
-    def continued(first: str) -> Iterator[str]:
-        yield first
-        for index in range(10_000):
-            if index == len(ahead):
-                ahead.extend(islice(numbered, 1))
-            # Two lines that are each a whole row are not one text with a line break.
-            if index == len(ahead) or min(first.count("\t"), ahead[index][1].count("\t")) >= tabs:
-                return
-            yield ahead[index][1]
+    def continued(taken: list[tuple[int, str]]) -> Iterator[str]:
+        yield taken[0][1]
+        while item := ahead.popleft() if ahead else next(numbered, None):
+            taken.append(item)
+            yield item[1]
+
+    def are_whole_rows(taken: list[tuple[int, str]]) -> bool:
+        return all(line.count("\t") >= tabs for _, line in taken if line.strip())
 
     while item := ahead.popleft() if ahead else next(numbered, None):
         number, line = item
-        cells = line.rstrip("\r\n").split("\t")
-        if '"' in line:
-            reader = csv.reader(continued(line), delimiter="\t", skipinitialspace=True, strict=True)
-            with suppress(csv.Error):
-                cells = next(reader)
-                for _ in range(reader.line_num - 1):
-                    ahead.popleft()
+        cells = line.rstrip("\r\n").split("\t") if line.strip("\r\n") else []
+        if line.startswith('"') or '\t"' in line:
+            taken = [item]
+            try:
+                quoted = next(csv.reader(continued(taken), delimiter="\t", strict=True))
+            except csv.Error as error:
+                if "end of data" in str(error) and not are_whole_rows(taken):
+                    raise source.error(number, _BAD_QUOTE) from None
+                ahead.extendleft(reversed(taken[1:]))
+            else:
+                # Whole rows between two stray quotes are not one text with line breaks.
+                if len(taken) == 1 or has_quoted_lines or not are_whole_rows(taken):
+                    cells = quoted
+                    has_quoted_lines |= len(taken) > 1
+                else:
+                    ahead.extendleft(reversed(taken[1:]))
         if len(cells) > 1:
-            tabs = len(cells) - 1 if number < 50 else min(tabs, len(cells) - 1)
+            tabs = len(cells) - 1 if number < _TITLE_LINES else min(tabs, len(cells) - 1)
         yield number, cells

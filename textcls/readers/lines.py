@@ -20,7 +20,7 @@ def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator
             raise source.error(
                 1,
                 "found neither a header nor labels: use a CSV file with text and label columns, "
-                "JSON Lines, or label<TAB>text lines",
+                "JSON Lines or label<TAB>text lines, or name the --format",
             )
         lines = text.replace("\r\n", "\n").split("\n")[:-1]
         yield Batch(numbers, list(map(Document, lines)))

@@ -62,6 +62,8 @@ def match_names(
     for part, tiers in _TIERS.items():
         if part in matched or options.column_for(part):
             continue
+        if part == "label" and not labelled:
+            tiers = tiers[:-1]  # A "type" or "tags" field must not pass for a known truth.
         free = [name for name in names if name not in matched.values()]
         rivals = next(filter(None, ([n for n in free if fold(n) in tier] for tier in tiers)), [])
         if len(rivals) == 1:

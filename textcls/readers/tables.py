@@ -79,7 +79,8 @@ def guess_layout(sample: Sequence[Cells], *, loose: bool) -> Layout:
 def _are_labels(labels: list[str], texts: list[str]) -> bool:
     classes = set(labels)
     if len(classes) == len(labels) <= _FEW_ROWS:
-        return fmean(map(len, labels)) * 1.5 <= fmean(map(len, texts))
+        are_ids = len(labels) > 3 and all(map(str.isdecimal, labels))
+        return not are_ids and fmean(map(len, labels)) * 1.5 <= fmean(map(len, texts))
     # A first value that stands alone among repeated ones is more likely an unknown header.
     lone = [label for label in classes if labels.count(label) == 1]
     if lone == labels[:1] and len(labels) > 3 * len(classes) and _looks_like_a_name(texts):
@@ -117,7 +118,10 @@ def table_rows(
     is_simple = not copied and "html" not in places
 
     for line, cells in table:
-        if line <= layout.header_line or not any(map(str.strip, cells)):
+        if line <= layout.header_line:
+            continue
+        # In a file of one column, "" is an empty text and not an empty row.
+        if not any(map(str.strip, cells)) and not (width == 1 and separator and cells == [""]):
             continue
         if len(cells) != width:
             try:

@@ -120,7 +120,13 @@ def test_utf8_after_a_long_ascii_beginning(read):
 
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_line_breaks_and_very_long_cells(read, delimiter):
-    texts = ["a\nb\r\n\nc", "d\u2028e\0f\x85", '"', "长" * 300_000, f"g{delimiter}h"]
+    texts = [
+        f"a{delimiter}b\nb\r\n\nc",
+        "d\u2028e\0f\x85",
+        '"',
+        "长" * 300_000,
+        f"g{delimiter}h",
+    ]
     for header in (("text", "label"), ("label", "text")):
         rows = [[{"text": text, "label": "x"}[name] for name in header] for text in texts]
         documents = read("a.csv", table([header, *rows], delimiter=delimiter))
@@ -128,7 +134,7 @@ def test_line_breaks_and_very_long_cells(read, delimiter):
 
 
 def test_stray_quotes_and_tabs_in_a_tsv_merge_no_rows(read):
-    texts = ['"open', "one\ttwo", 'close"', "a\rb", 'plain "x"', "last of the texts"]
+    texts = ['"open', "two", 'close"', "a\tb\rc", 'plain "x"', '"never closed', "the last text"]
     documents = read("a.tsv", "".join(f"x\t{text}\n" for text in texts))
     assert [document.text for document in documents] == texts
 
@@ -145,7 +151,13 @@ def test_plain_lines_stay_one_for_one(read):
 
 def test_a_table_of_one_column(read):
     assert read("a.csv", 'text\na, b\n"c\nd"\n') == [Document("a, b"), Document("c\nd")]
+    assert read("a.csv", 'text\n""\n\na\n') == [Document(), Document("a")]
     assert read("a.json", '["a", "b"]') == [Document("a"), Document("b")]
+
+
+def test_a_vague_name_is_the_label_only_where_one_is_needed(read, tmp_path):
+    assert read("a.csv", "text,type\na,b\n") == [Document("a")]
+    assert pairs(tmp_path / "a.csv") == [("b", "a")]
 
 
 def test_options_name_columns(read):
