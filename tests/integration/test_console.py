@@ -64,6 +64,7 @@ def test_the_page_shows_live_figures_and_explains_a_text(
     origin = f"http://127.0.0.1:{monitor.console_port}/"
     browser.get(origin)
     see("#models", "No model is published")
+    see("#view select", "Active model")
     see("#accuracy", "– no verdicts yet")
 
     rows = [

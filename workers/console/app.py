@@ -1,7 +1,6 @@
 """The console's HTTP interface. Nothing here changes any state."""
 
 import ipaddress
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -103,7 +102,6 @@ class Console:
         snapshot, lags = self.observer.snapshot, self.lag.lags.get(self.names.worker_group)
         return {
             "namespace": self.names.namespace,
-            "time": snapshot.throughput[-1][0] if snapshot and snapshot.throughput else time.time(),
             "kafka_up": self.lag.problem is None,
             "redis_up": snapshot is not None,
             "lag": sum(lag.waiting for lag in lags.values()) if lags else None,

@@ -79,6 +79,7 @@ def _traffic(traffic: Traffic, baseline: Baseline | None) -> dict[str, Any]:
         "abstention": traffic.abstention,
         "estimated_accuracy": traffic.estimated_accuracy,
         "unknown_share": traffic.unknown_share,
+        "training_unknown_share": baseline and baseline.unknown_share,
         "label_drift": baseline and label_drift(traffic.labels, baseline.label_shares),
     }
 

@@ -16,18 +16,20 @@ export function showServers(servers) {
   show("servers", Object.entries(servers).map(item));
 }
 
-export function showThroughput({ throughput, lag, time }) {
+export function showThroughput({ throughput: history, lag }) {
+  const time = history.at(-1)?.[0];
+  const throughput = history.filter(([at]) => time - at <= CHART_SECONDS);
   show("rate", count(throughput.at(-1)?.[1]));
   show("lag", `${count(lag)} waiting for a worker`);
   if (throughput.length < 2) return show("chart");
   const peak = Math.max(1, ...throughput.map(([, rate]) => rate));
-  const span = Math.min(CHART_SECONDS, time - throughput[0][0]);
+  const span = time - throughput[0][0];
   const x = (at) => (100 - (100 * (time - at)) / span).toFixed(2);
   const line = throughput.map(([at, rate]) => `${x(at)},${(100 - (92 * rate) / peak).toFixed(2)}`).join(" ");
   show(
     "chart",
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": "Recent throughput" },
-      svg("polygon", { points: `${x(throughput[0][0])},100 ${line} 100,100` }),
+      svg("polygon", { points: `0,100 ${line} 100,100` }),
       svg("polyline", { points: line })),
     html("p", {}, html("span", {}, `${count(span)} s ago`), html("span", {}, `peak ${count(peak)}`), html("span", {}, "now")),
   );
@@ -48,8 +50,8 @@ export function showFigures({ quality, traffic, unmatched }) {
     figure(percent(traffic?.estimated_accuracy), "estimated accuracy"),
     facts(
       ["Unknown words", percent(traffic?.unknown_share)],
+      ["Unknown in training", percent(traffic?.training_unknown_share)],
       ["Drift in the mix of labels", percent(traffic?.label_drift)],
-      ["Documents", count(traffic?.documents)],
     ),
   );
 }
@@ -69,6 +71,8 @@ export function showConfusion({ quality }) {
   show("confusion-note", quality?.confusion.partial ? "the most confused classes; truth down, label across" : "truth down, label across");
   if (!quality) return show("confusion", empty(NO_VERDICTS));
   const { truths, given, counts, totals } = quality.confusion;
+  const dense = given.length * Math.max(5, ...truths.map((label) => label.length)) > 50;
+  const written = (n) => (n < (dense ? 1e3 : 1e5) ? count(n) : n.toLocaleString("en", { notation: "compact" }));
   const title = (label) => label ?? "abstained";
   const square = (n, r, c) => {
     const right = truths[r] === given[c];
@@ -76,11 +80,12 @@ export function showConfusion({ quality }) {
     // Errors are small shares, so they are shaded on a steeper scale.
     const shade = right ? share : Math.min(1, Math.sqrt(2 * share));
     const kind = `${right ? "right" : "wrong"} ${right && shade > 0.6 ? "deep" : ""}`;
-    const hint = `${truths[r]} → ${title(given[c])}: ${percent(share)}`;
-    return html("td", { class: n ? kind : "none", "--shade": shade.toFixed(2), title: hint }, n ? count(n) : "·");
+    const hint = `${truths[r]} → ${title(given[c])}: ${count(n)}, or ${percent(share)}`;
+    return html("td", { class: n ? kind : "none", "--shade": shade.toFixed(2), title: hint }, n ? written(n) : "·");
   };
-  show("confusion", html("table", {},
-    html("thead", {}, row(cell(), given.map((label) => name(title(label))))),
+  const column = (label) => html("th", { title: title(label) }, html("span", {}, title(label)));
+  show("confusion", html("table", { class: dense ? "dense" : "" },
+    html("thead", {}, row(cell(), given.map(column))),
     html("tbody", {}, counts.map((line, r) => row(name(truths[r]), line.map((n, c) => square(n, r, c)))))));
 }
 
