@@ -68,7 +68,9 @@ class KafkaServer(Server):
     username = "textcls"
     password = "kafka-test-password"
 
-    def __init__(self, directory, *, secure=False, settings=None, quick_start=True):
+    def __init__(
+        self, directory, *, secure=False, settings=None, quick_start=True, test_defaults=True
+    ):
         super().__init__(directory)
         self._jars = "/opt/kafka/libs" if use_containers() else fetch_jars()
         # The first compiler alone starts sooner; benchmarks want the second too.
@@ -76,7 +78,7 @@ class KafkaServer(Server):
         self.bootstrap = f"127.0.0.1:{free_port()}"
         controller = f"127.0.0.1:{free_port()}"
         listeners = f"PLAINTEXT://{self.bootstrap}"
-        properties = dict(_SETTINGS)
+        properties = dict(_SETTINGS) if test_defaults else {}
         if secure:
             self.secure_bootstrap = f"127.0.0.1:{free_port()}"
             listeners += f",SASL_SSL://{self.secure_bootstrap}"

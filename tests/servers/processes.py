@@ -1,7 +1,10 @@
 """Run a server's command: in a container where a Docker engine runs, else as a local process."""
 
+import contextlib
 import functools
+import itertools
 import os
+import random
 import shlex
 import shutil
 import signal
@@ -12,7 +15,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-_ports_given = set()
+_ports = itertools.cycle(random.Random().sample(range(20_000, 32_000), 12_000))
 
 
 class Unavailable(Exception):
@@ -20,11 +23,9 @@ class Unavailable(Exception):
 
 
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
+    """Return a port that nothing holds. It lies below those that outgoing connections take."""
+    for port in _ports:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 
 

@@ -1,0 +1,20 @@
+FROM python:3.12.12-slim-bookworm AS build
+WORKDIR /source
+COPY pyproject.toml requirements.lock README.md LICENSE ./
+COPY textcls textcls
+COPY workers workers
+COPY deploy/install.sh deploy/entrypoint.sh deploy/
+RUN sh deploy/install.sh /opt/textcls
+
+FROM python:3.12.12-slim-bookworm
+RUN useradd --uid 10001 --user-group --no-create-home textcls \
+    && install --directory --owner textcls --group textcls /var/lib/textcls
+COPY --from=build /opt/textcls /opt/textcls
+ENV PATH=/opt/textcls/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    TEXTCLS_METRICS_HOST=0.0.0.0 \
+    TEXTCLS_MODEL_DIR=/var/lib/textcls
+USER 10001:10001
+EXPOSE 8080 9464 9465
+ENTRYPOINT ["/opt/textcls/bin/entrypoint.sh"]
+CMD ["worker"]
