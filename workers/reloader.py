@@ -92,7 +92,7 @@ class Reloader(Background):
             if self._serving:
                 return Serving(self._serving.active)
             previous = self._load(wanted, wanted.previous, failures)
-            return previous and Serving(previous)
+            return Serving(previous) if previous else None
         if candidate := self._load(wanted, wanted.candidate, failures):
             return Serving(active, candidate, wanted.mode, wanted.percent)
         return Serving(active)

@@ -87,5 +87,6 @@ class Reporter(Background):
         serving, problem = self._reloader.current(), self._reloader.problem
         if serving is None:
             return Heartbeat(self._name, now, problem=problem)
-        active, candidate = serving.active, serving.candidate and serving.candidate.model.version
+        active = serving.active
+        candidate = serving.candidate.model.version if serving.candidate else None
         return Heartbeat(self._name, now, active.model.version, active.epoch, candidate, problem)

@@ -35,11 +35,14 @@ class Status:
 
 def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
     status = Status()
-    for check in (lambda: _kafka(status, names, cluster), lambda: _redis(status, registry)):
-        try:
-            check()
-        except TextclsError as error:
-            status.problems.append(str(error))
+    try:
+        _kafka(status, names, cluster)
+    except TextclsError as error:
+        status.problems.append(str(error))
+    try:
+        _redis(status, registry)
+    except TextclsError as error:
+        status.problems.append(str(error))
     return status
 
 

@@ -121,8 +121,11 @@ class Show:
 
     def _update(self, scene: Scene, traffic: Traffic) -> None:
         scene.rate, scene.labelled = traffic.rate, traffic.labelled
-        if (latest := traffic.latest) and latest not in scene.recent:
-            scene.recent = [*scene.recent[-20:], latest]
+        if latest := traffic.latest:
+            others = [
+                shown for shown in scene.recent[-20:] if shown.document is not latest.document
+            ]
+            scene.recent = [*others, latest]
             scene.serving, scene.epoch = latest.message.model, latest.message.idf_epoch
         with reaching(self._pipeline.registry.redis):
             cells = self._windows.read("5m", time.time())

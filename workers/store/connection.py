@@ -1,14 +1,18 @@
 """Reaching Redis, and saying in one line why it can't be reached."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 import redis
+from redis.client import Pipeline
 
 from textcls.errors import ConfigError, TextclsError
 from workers.settings import RedisSettings
 
 TIMEOUT_SECONDS = 5.0
+
+_T = TypeVar("_T")
 
 
 class StoreError(TextclsError):
@@ -62,3 +66,19 @@ def reaching(client: redis.Redis) -> Iterator[None]:
         # A pipeline's error starts by quoting the command, with its data.
         cause = str(error).rpartition("caused error: ")[2][:300]
         raise StoreError(f"can't use Redis at {address(client)}: {cause}") from None
+
+
+def transact(client: redis.Redis, keys: Sequence[str], body: Callable[[Pipeline], _T]) -> _T:
+    """Apply the writes that `body` queues, all or none. It runs again if `keys` change meanwhile."""
+    with reaching(client), client.pipeline() as writes:
+        while True:
+            writes.watch(*keys)  # type: ignore[no-untyped-call]
+            writes.multi()
+            result = body(writes)
+            try:
+                writes.execute()
+                return result
+            except redis.WatchError as error:
+                # A lost connection is reported this way too, and the writes may have been applied.
+                if error.__context__:
+                    raise

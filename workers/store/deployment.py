@@ -31,7 +31,7 @@ class Epoch(msgspec.Struct, frozen=True):
     created_at: float
     documents: int = 0  # stream documents counted until then
     step: float = 0.0  # share of the way from epoch 0 to the stream's IDF
-    changed: float = 0.0  # share of its predictions that the worst-hit class lost or gained
+    changed: float = 0.0  # share of its predictions that the worst-hit class lost
 
 
 class Refusal(msgspec.Struct, frozen=True):

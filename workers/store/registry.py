@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
-from redis import Redis, WatchError
+from redis import Redis
 from redis.client import Pipeline
 
 from textcls.arrays import F32
@@ -17,7 +17,7 @@ from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model
 from textcls.settings import setting
 from workers.settings import RedisSettings
-from workers.store.connection import address, connect, reaching
+from workers.store.connection import address, connect, reaching, transact
 from workers.store.deployment import (
     FORMAT,
     Deployment,
@@ -70,7 +70,9 @@ class Registry:
 
     def deployment(self) -> Deployment | None:
         with reaching(self.redis):
-            return self._read(self.redis)
+            data = self.redis.get(self._record)
+        place = f"{self._record} in Redis"
+        return decode_deployment(data, place) if isinstance(data, bytes) else None
 
     def require_deployment(self) -> Deployment:
         if (deployment := self.deployment()) is None:
@@ -202,24 +204,21 @@ class Registry:
             log.debug("the model directory can't be read: %s", error)
             saved = None
         copy = saved if known is None or (saved and saved.revision > known.revision) else known
-        with reaching(self.redis), self.redis.pipeline() as transaction:
-            transaction.watch(self._record)
-            current = self._read(transaction)
+
+        def refill(writes: Pipeline) -> tuple[Deployment | None, int]:
+            current = self.deployment()
             wanted = copy if copy and (current is None or copy.follows(current)) else current
-            if wanted is None:
-                return None
-            transaction.multi()
-            for name in self.missing_files(wanted):
+            for name in self.missing_files(wanted) if wanted else ():
                 if data := held(name) or self.directory.read(name):
-                    transaction.set(self.key("file", name), data)
+                    writes.set(self.key("file", name), data)
             if wanted is not current:
-                transaction.set(self._record, msgspec.json.encode(wanted))
-            try:
-                if transaction.execute():
-                    log.warning("restored what Redis had lost", extra={"model": wanted.active})
-            except WatchError:
-                return self.deployment()
-        return wanted
+                writes.set(self._record, msgspec.json.encode(wanted))
+            return wanted, len(writes)
+
+        deployment, restored = transact(self.redis, [self._record], refill)
+        if restored:
+            log.warning("restored what Redis had lost", extra={"keys": restored})
+        return deployment
 
     def _end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
         ended = False
@@ -237,32 +236,24 @@ class Registry:
         return ended
 
     def _change(self, edit: Edit, first: str | None = None) -> Deployment:
-        with reaching(self.redis), self.redis.pipeline() as transaction:
-            while True:
-                transaction.watch(self._record)
-                deployment = self._read(transaction)
-                if deployment is None:
-                    if first is None:
-                        raise RegistryError(NO_MODEL)
-                    deployment = Deployment(uuid.uuid4().hex, first, {}, FORMAT)
-                before, now = deployment.files(), self.now()
-                files = edit(deployment, now) or {}
-                deployment.prune()
-                # The clock keeps revisions in order even if Redis went back to an old snapshot.
-                deployment.revision = max(deployment.revision + 1, int(now * 1000))
-                transaction.multi()
-                for name, data in files.items():
-                    transaction.set(self.key("file", name), data)
-                for name in before - deployment.files():
-                    transaction.delete(self.key("file", name))
-                transaction.set(self._record, msgspec.json.encode(deployment))
-                try:
-                    transaction.execute()
-                    break
-                except WatchError as error:
-                    # A lost connection is reported this way too, and may have applied the change.
-                    if error.__context__:
-                        raise
+        def apply(writes: Pipeline) -> tuple[Deployment, Mapping[str, bytes]]:
+            if first is None:
+                deployment = self.require_deployment()
+            else:
+                deployment = self.deployment() or Deployment(uuid.uuid4().hex, first, {}, FORMAT)
+            before, now = deployment.files(), self.now()
+            files = edit(deployment, now) or {}
+            deployment.prune()
+            # The clock keeps revisions in order even if Redis went back to an old snapshot.
+            deployment.revision = max(deployment.revision + 1, int(now * 1000))
+            for name, data in files.items():
+                writes.set(self.key("file", name), data)
+            for name in before - deployment.files():
+                writes.delete(self.key("file", name))
+            writes.set(self._record, msgspec.json.encode(deployment))
+            return deployment, files
+
+        deployment, files = transact(self.redis, [self._record], apply)
         self.back_up(deployment, files)
         return deployment
 
@@ -271,12 +262,6 @@ class Registry:
         with reaching(self.redis):
             seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)
-
-    def _read(self, client: Redis | Pipeline) -> Deployment | None:
-        data = client.get(self._record)
-        return (
-            decode_deployment(data, f"{self._record} in Redis") if isinstance(data, bytes) else None
-        )
 
     def _stored(self, version: str) -> str:
         if not self.redis.exists(self.key("file", model_name(version))):

@@ -5,17 +5,16 @@ a delta, and only documents above it count, so no replay or retry counts a docum
 """
 
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from redis import WatchError
+from redis.client import Pipeline
 
 from textcls.arrays import I64
 from textcls.features.rows import TermRows
 from textcls.features.statistics import Statistics
 from textcls.model import Model
-from workers.store.connection import reaching
+from workers.store.connection import reaching, transact
 from workers.store.packing import pack, unpack
 from workers.store.registry import Registry
 
@@ -40,33 +39,26 @@ class Stream:
         self._sum = registry.key("stream", model.version, "sum")
 
     def add(self, terms: TermRows, topic: str, partitions: I64, offsets: I64) -> int:
-        """Count the documents that no worker has counted, and return how many they are.
-
-        Counts are a sample, so a delta that meets a conflict or an outage is dropped.
-        """
+        """Count the documents that no worker has counted, and return how many they are."""
         numbers, places = np.unique(partitions, return_inverse=True)
         keys = [self._registry.key("counted", topic, number) for number in numbers]
-        with reaching(self._redis), self._redis.pipeline() as transaction:
-            transaction.watch(*keys)
+        distinct = np.zeros(len(offsets), np.bool_)
+        distinct[np.unique(offsets * len(keys) + places, return_index=True)[1]] = True
+
+        def count(writes: Pipeline) -> int:
             marks = np.array([int(mark or -1) for mark in self._redis.mget(keys)], np.int64)
-            fresh = np.zeros(len(offsets), np.bool_)
-            fresh[np.unique(offsets * len(keys) + places, return_index=True)[1]] = True
-            fresh &= offsets > marks[places]
-            if not (documents := int(fresh.sum())):
-                return 0
-            np.maximum.at(marks, places, offsets)
-            delta = StreamCounts(self._model.tally(terms, fresh), documents, 0)
-            transaction.multi()
-            for key, mark in zip(keys, marks.tolist(), strict=True):
-                transaction.set(key, mark, ex=MARK_SECONDS)
-            transaction.rpush(self._deltas, _encode(delta))
-            transaction.ltrim(self._deltas, -MAX_DELTAS, -1)
-            transaction.expire(self._deltas, DELTA_SECONDS)
-            try:
-                transaction.execute()
-            except WatchError:
-                return 0
-        return documents
+            fresh = distinct & (offsets > marks[places])
+            if documents := int(fresh.sum()):
+                np.maximum.at(marks, places, offsets)
+                for key, mark in zip(keys, marks.tolist(), strict=True):
+                    writes.set(key, mark, ex=MARK_SECONDS)
+                delta = StreamCounts(self._model.tally(terms, fresh), documents, 0)
+                writes.rpush(self._deltas, _encode(delta))
+                writes.ltrim(self._deltas, -MAX_DELTAS, -1)
+                writes.expire(self._deltas, DELTA_SECONDS)
+            return documents
+
+        return transact(self._redis, keys, count)
 
     def read(self) -> StreamCounts | None:
         with reaching(self._redis):
@@ -76,22 +68,27 @@ class Stream:
     def fold(self, half_life: float) -> StreamCounts | None:
         """Decay the sum and add the waiting deltas. Return it, or None if none was waiting."""
         with reaching(self._redis), self._redis.pipeline() as transaction:
-            packed = transaction.lrange(self._deltas, 0, -1).delete(self._deltas).execute()[0]
-            deltas = [self._decode(data) for data in packed]
-            while deltas:
-                transaction.watch(self._sum)
-                total = _add(self.read(), deltas, self._registry.now(), half_life)
-                transaction.multi()
-                # After 20 half-lives a millionth is left.
-                transaction.set(self._sum, _encode(total), ex=int(20 * half_life) + 60)
-                try:
-                    transaction.execute()
-                    return total
-                except WatchError as error:
-                    # A lost connection is reported this way too, and may have applied the change.
-                    if error.__context__:
-                        raise
-        return None
+            transaction.lrange(self._deltas, 0, -1)
+            transaction.delete(self._deltas)
+            deltas = transaction.execute()[0]
+
+        def add(writes: Pipeline) -> StreamCounts:
+            now, old = self._registry.now(), self.read()
+            total, counts, documents = 0.0, np.zeros(len(self._model.idf)), 0
+            if old:
+                left = 0.5 ** (max(now - old.at, 0) / half_life)
+                total, counts = left * old.statistics.total, left * old.statistics.counts
+                documents = old.documents
+            for delta in map(self._decode, deltas):
+                total += delta.statistics.total
+                counts += delta.statistics.counts
+                documents += delta.documents
+            result = StreamCounts(Statistics(total, counts), documents, now)
+            # After 20 half-lives a millionth is left.
+            writes.set(self._sum, _encode(result), ex=int(20 * half_life) + 60)
+            return result
+
+        return transact(self._redis, [self._sum], add) if deltas else None
 
     def _decode(self, data: bytes) -> StreamCounts:
         body = unpack(data, f"the stream's counts for model {self._model.version}")
@@ -107,16 +104,3 @@ def _encode(stream: StreamCounts) -> bytes:
     ids = np.flatnonzero(counts)
     header = _HEADER.pack(stream.statistics.total, stream.documents, stream.at, len(ids))
     return pack(header + ids.astype("<u4").tobytes() + counts[ids].astype("<f4").tobytes())
-
-
-def _add(
-    old: StreamCounts | None, deltas: Sequence[StreamCounts], now: float, half_life: float
-) -> StreamCounts:
-    parts = [(1.0, delta) for delta in deltas]
-    if old:
-        parts.append((0.5 ** (max(now - old.at, 0) / half_life), old))
-    total = sum(weight * part.statistics.total for weight, part in parts)
-    counts = np.zeros_like(deltas[0].statistics.counts)
-    for weight, part in parts:
-        counts += weight * part.statistics.counts
-    return StreamCounts(Statistics(total, counts), sum(p.documents for _, p in parts), now)
