@@ -1,5 +1,6 @@
 """All that can be chosen about a classifier, and its TOML form."""
 
+import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -187,14 +188,15 @@ def read_config(path: str | PathLike[str]) -> Config:
         config = to_config(tomllib.loads(read_text(Path(path))))
     except (tomllib.TOMLDecodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from None
-    return with_paths(config, lambda file: str(Path(path).parent / file))
+    return _with_paths(config, lambda file: os.path.normpath(Path(path).parent / file))
 
 
 def write_config(config: Config, path: str | PathLike[str]) -> None:
+    config = _with_paths(config, lambda file: os.path.relpath(file, Path(path).parent))
     Path(path).write_text(tomli_w.dumps(msgspec.to_builtins(config)), "utf-8")
 
 
-def with_paths(config: Config, change: Callable[[str], str]) -> Config:
+def _with_paths(config: Config, change: Callable[[str], str]) -> Config:
     files = config.dictionaries
     lists = {"words": files.words, "synonyms": files.synonyms, "classes": files.classes}
     return changed(config, {f"dictionaries.{k}": [*map(change, v)] for k, v in lists.items()})

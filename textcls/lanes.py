@@ -14,11 +14,12 @@ from numba import extending, types
 from textcls.arrays import F32
 
 WIDTH = 16
+AHEAD = 32  # how many steps before its use a loop prefetches an item
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -27,9 +28,9 @@ _LANES = _LanesType()
 
 
 @extending.register_model(_LanesType)
-class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 def padded(columns: int) -> int:
@@ -92,3 +93,19 @@ def add_scaled(_typing: Any, _total: Any, _lanes: Any, _factor: Any) -> Any:
 @_intrinsic
 def multiply(_typing: Any, _left: Any, _right: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda _context, builder, _sign, values: builder.fmul(*values)
+
+
+@_intrinsic
+def prefetch(_typing: Any, array: Any, _index: Any) -> Any:
+    """Start to bring a flat index of any contiguous array into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, *[number] * 3])
+        )
+        address = builder.bitcast(_address(context, builder, array, *values), pointer)
+        builder.call(function, [address, number(0), number(3), number(1)])  # data, to be read
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate

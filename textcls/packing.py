@@ -63,7 +63,7 @@ def unpack(manifest: bytes, block: U8, kind: type[_T]) -> _T:
             and 0 <= place.offset <= end <= len(block),
             "array layout",
         )
-        values = block[place.offset : end].view(dtype).reshape(place.shape)
+        values: NDArray[Any] = block[place.offset : end].view(dtype).reshape(place.shape)
         if dtype.kind == "f" and values.size:
             limit = _LARGEST_FLOAT32 if dtype == np.float32 else 1e30
             require(-limit <= values.min() and values.max() <= limit, "numbers")

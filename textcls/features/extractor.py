@@ -19,6 +19,7 @@ from textcls.features.views import (
     sources_of,
 )
 from textcls.features.vocabulary import UNKNOWN
+from textcls.lanes import AHEAD, prefetch
 from textcls.text.batch import Chunk
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser, Text
@@ -117,38 +118,40 @@ def _amounts(reading: Reading) -> tuple[I64, I64, F32]:
 
 
 @kernel
-def _count(ids: U32, amounts: F32, bounds: I64, entry_of: U32) -> tuple[I64, U32, F32, F32, F32]:
-    """Return the parts of `TermRows`, and replace each id by its place in them.
+def _count(ids: U32, amounts: F32, bounds: I64, scratch: U32) -> tuple[I64, U32, F32, F32, F32]:
+    """Return the parts of `TermRows`, and replace each id by where its term last occurs.
 
-    `entry_of` need not be cleared: what it says of a term counts only if that entry agrees.
+    `scratch` has a place for each term and one more, and need not be cleared. Several plain
+    loops run faster than one whose stores wait on its loads.
     """
-    documents, spare = len(bounds), np.uint32(len(entry_of) - 1)
+    documents, spare = len(bounds), np.uint32(len(scratch) - 1)
     offsets = np.zeros(documents + 1, np.int64)
-    terms, counts = np.empty(len(ids) + 1, np.uint32), np.zeros(len(ids) + 1, np.float32)
+    terms, counts = np.empty(len(ids), np.uint32), np.zeros(len(ids), np.float32)
     words, known = np.empty(documents, np.float32), np.empty(documents, np.float32)
     weighted = len(amounts) > 0
-    if weighted:
-        for i in range(len(ids)):
-            ids[i] = ids[i] if amounts[i] > 0 else UNKNOWN
+    for i in range(len(ids)):
+        terms[i] = spare if weighted and amounts[i] == 0 else min(ids[i], spare)
     n = np.uint64(0)
     for document in range(documents):
         start = np.uint64(bounds[document, 0])
         all_words = known_words = 0
         for i in range(start, np.uint64(bounds[document, 1])):
             all_words += not weighted or amounts[i] > 0
-            known_words += ids[i] != UNKNOWN
+            known_words += terms[i] != spare
         words[document], known[document] = all_words, known_words / max(all_words, 1)
 
-        first = n
-        for i in range(start, np.uint64(bounds[document, -1])):
-            is_known = ids[i] != UNKNOWN
-            term = min(ids[i], spare)
-            terms[n] = term
-            entry = min(np.uint64(entry_of[term]), n)
-            entry = entry if (entry >= first) & (terms[entry] == term) & is_known else n
-            entry_of[term] = entry
-            counts[entry] += (amounts[i] if weighted else np.float32(1)) * np.float32(is_known)
-            ids[i] = entry if is_known else UNKNOWN
-            n += np.uint64((entry == n) & is_known)
+        occurrences = range(start, np.uint64(bounds[document, -1]))
+        for i in occurrences:
+            prefetch(scratch, terms[min(int(np.int64(i)) + AHEAD, len(ids) - 1)])
+            scratch[terms[i]] = i
+        for i in occurrences:
+            ids[i] = scratch[terms[i]]
+        for i in occurrences:
+            counts[ids[i]] += amounts[i] if weighted else np.float32(1)
+        for i in occurrences:
+            term, count, last = terms[i], counts[i], ids[i]
+            ids[i] = last if term != spare else UNKNOWN
+            terms[n], counts[n] = term, count
+            n += np.uint64((last == i) & (term != spare))
         offsets[document + 1] = n
     return offsets, terms[:n], counts[:n], words, known

@@ -69,7 +69,7 @@ def owners(word_starts: U32, word_bounds: I64, starts: U32, offsets: I64) -> I64
 @kernel
 def apply_spread(
     counts: F32,
-    entries: U32,
+    lasts: U32,
     words: I64,
     word_bounds: I64,
     offsets: I64,
@@ -77,29 +77,33 @@ def apply_spread(
     first_location: float,
     deviation: float,
 ) -> None:
-    """Scale counts by factors 11 to 13. Occurrence i is in `counts[entries[i]]`, at `words[i]`."""
-    first, last = np.empty(len(counts), np.float32), np.empty(len(counts), np.float32)
-    seen, total = np.zeros(len(counts), np.float32), np.zeros(len(counts), np.float32)
-    distance = np.zeros(len(counts), np.float32)
-    for second_pass in (False, True):
-        for document in range(len(offsets)):
-            start = word_bounds[document]
-            length = max(word_bounds[document + 1] - start, 1)
-            for i in range(offsets[document, 0], offsets[document, -1]):
-                entry, place = entries[i], max(words[i] - start, 0) / length
-                if entry == UNKNOWN:
-                    continue
-                if second_pass:
-                    distance[entry] += abs(place - total[entry] / seen[entry])
-                else:
-                    first[entry] = first[entry] if seen[entry] else place
-                    last[entry] = place
-                    seen[entry] += 1
-                    total[entry] += place
-    for entry in range(len(counts)):
-        evenness = max(0.0, 1 - abs(distance[entry] / seen[entry] - 0.25) / 0.25)
-        counts[entry] *= (
-            (1 + diameter * (last[entry] - first[entry]))
-            * (1 + first_location * (0.5 - first[entry]))
-            * (1 + deviation * evenness)
-        )
+    """Scale counts by factors 11 to 13.
+
+    Occurrence i stands at `words[i]`, and its term last occurs at `lasts[i]`. The counts are
+    in the order of those last occurrences.
+    """
+    places, first = np.empty(len(lasts), np.float32), np.empty(len(lasts), np.float32)
+    seen, total = np.zeros(len(lasts), np.float32), np.zeros(len(lasts), np.float32)
+    distance = np.zeros(len(lasts), np.float32)
+    for document in range(len(offsets)):
+        start = word_bounds[document]
+        length = max(word_bounds[document + 1] - start, 1)
+        for i in range(offsets[document, 0], offsets[document, -1]):
+            places[i] = max(words[i] - start, 0) / length
+    for i in range(len(lasts) - 1, -1, -1):
+        if lasts[i] != UNKNOWN:
+            first[lasts[i]] = places[i]
+            seen[lasts[i]] += 1
+            total[lasts[i]] += places[i]
+    entry = 0
+    for i, last in enumerate(lasts):
+        if last != UNKNOWN:
+            distance[last] += abs(places[i] - total[last] / seen[last])
+        if last == i:
+            evenness = max(0.0, 1 - abs(distance[i] / seen[i] - 0.25) / 0.25)
+            counts[entry] *= (
+                (1 + diameter * (places[i] - first[i]))
+                * (1 + first_location * (0.5 - first[i]))
+                * (1 + deviation * evenness)
+            )
+            entry += 1

@@ -94,11 +94,16 @@ def _take(
         size += offsets[document + 1] - offsets[document]
     new_offsets = np.zeros(len(documents) + 1, np.int64)
     new_ids, new_values = np.empty(size, np.uint32), np.empty(size, np.float32)
-    n = 0
+    n = np.uint64(0)
     for row, document in enumerate(documents):
-        for i in range(offsets[document], offsets[document + 1]):
-            number = numbers[ids[i]]
+        entries = range(np.uint64(offsets[document]), np.uint64(offsets[document + 1]))
+        first = at = n
+        for i in entries:
+            new_ids[at] = numbers[ids[i]]
+            at += np.uint64(1)
+        for i in entries:
+            number = new_ids[first + i - np.uint64(offsets[document])]
             new_ids[n], new_values[n] = number, values[i]
-            n += number >= 0
+            n += np.uint64(np.int32(number) >= 0)
         new_offsets[row + 1] = n
     return new_offsets, new_ids[:n], new_values[:n]

@@ -12,7 +12,7 @@ def term_scores(method: str, vectors: Vectors, labels: I64, classes: int) -> F64
     from scipy.special import xlogy
 
     table = class_sums(vectors, labels, classes, presence=True)
-    total, having = len(labels), table.sum(axis=1, dtype=np.float64)
+    total, having = len(labels), np.asarray(table.sum(axis=1), np.float64)
     if method == "frequency":
         return having
     lacking = total - having

@@ -6,6 +6,7 @@ import numpy as np
 
 from textcls.arrays import F32, F64, I64, U32, Bool, kernel
 from textcls.features.rows import TermRows, Vectors
+from textcls.lanes import AHEAD, prefetch
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ def entropy_weights(rows: TermRows, terms: int) -> F32:
 
     totals = np.maximum(np.bincount(rows.ids, rows.counts, terms), 1e-12)
     sums = np.bincount(rows.ids, xlogy(rows.counts, rows.counts), terms) / totals - np.log(totals)
-    return np.clip(1 + sums / np.log(max(len(rows), 2)), 0, 1).astype(np.float32)
+    return np.asarray(np.clip(1 + sums / np.log(max(len(rows), 2)), 0, 1), np.float32)
 
 
 def discrimination(sums: F32, smoothing: float) -> F32:
@@ -44,7 +45,7 @@ def discrimination(sums: F32, smoothing: float) -> F32:
     `smoothing` occurrences are spread evenly over the classes, so that one chance occurrence
     does not look like perfect discrimination.
     """
-    sizes = sums.sum(axis=0, dtype=np.float64)
+    sizes = np.einsum("tc->c", sums, dtype=np.float64)
     return _discrimination(sums, sizes.mean() / np.maximum(sizes, 1e-12), smoothing)
 
 
@@ -65,6 +66,7 @@ def _add_by_class(
 ) -> None:
     for document, label in enumerate(labels):
         for i in range(offsets[document], offsets[document + 1]):
+            prefetch(sums, ids[min(i + AHEAD, len(ids) - 1)] * sums.shape[1] + label)
             sums[ids[i], label] += 1.0 if presence else values[i]
 
 
@@ -79,7 +81,7 @@ def _discrimination(sums: F32, corrections: F64, smoothing: float) -> F32:
         for label in range(classes):
             share = sums[term, label] * corrections[label] + floor
             total += share
-            weighted += share * np.log(share) if sums[term, label] > 0 else at_floor
+            weighted += share * np.log(np.float32(share)) if sums[term, label] > 0 else at_floor
         entropy = np.log(total) - weighted / total if total else np.log(classes)
         result[term] = max(0.0, 1 - entropy / np.log(classes))
     return result

@@ -8,6 +8,7 @@ import numpy as np
 from textcls.arrays import I64, U8, U32, U64, are_flat, are_offsets, kernel, offsets_of, require
 from textcls.errors import InputError
 from textcls.features.views import LONGEST_SPAN, TAIL, VIEWS, ZONE, Occurrences
+from textcls.lanes import AHEAD, prefetch
 from textcls.text.normaliser import to_string
 
 # A slot holds 38 bits of a key's hash above its term's id + 1, or 0 if it is free.
@@ -91,11 +92,16 @@ def _make_table(keys: U64, room: int) -> U64:
 
 
 @kernel
-def _probe(table: U64, key: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Return the slot where a key is or would go, and the mark of that key."""
+def _mix(key: np.uint64) -> np.uint64:
     mixed = (key ^ key >> _HALF) * _MIXER
-    mixed ^= mixed >> _HALF
-    mask = np.uint64(len(table) - 1)
+    return mixed ^ mixed >> _HALF
+
+
+@kernel
+def _probe(table: U64, keys: U64, i: int) -> tuple[np.uint64, np.uint64]:
+    """Return the slot where a key is or would go, and the mark of that key."""
+    mask, mixed = np.uint64(len(table) - 1), _mix(keys[i])
+    prefetch(table, _mix(keys[min(i + AHEAD, len(keys) - 1)]) & mask)
     slot, mark = mixed & mask, mixed >> _ID_BITS << _ID_BITS
     # One test for both "found" and "free", so that unknown terms cost no missed branch.
     while min(table[slot], table[slot] ^ mark) > _ID_MASK:
@@ -107,7 +113,7 @@ def _probe(table: U64, key: np.uint64) -> tuple[np.uint64, np.uint64]:
 def _look_up(table: U64, keys: U64) -> U32:
     ids = np.empty(len(keys), np.uint32)
     for i in range(len(keys)):
-        slot, _ = _probe(table, keys[i])
+        slot, _ = _probe(table, keys, i)
         ids[i] = (table[slot] & _ID_MASK) - _ONE  # UNKNOWN, for a free slot
     return ids
 
@@ -118,7 +124,7 @@ def _insert(table: U64, keys: U64, size: int) -> tuple[U32, I64]:
     ids, new = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
     added = 0
     for i in range(len(keys)):
-        slot, mark = _probe(table, keys[i])
+        slot, mark = _probe(table, keys, i)
         if not table[slot]:
             new[added] = i
             added += 1

@@ -10,6 +10,7 @@ from textcls.config import Config
 from textcls.features.rows import TermRows, Vectors
 from textcls.features.statistics import Statistics, tally
 from textcls.features.views import LEAD, TAIL, ZONE
+from textcls.lanes import AHEAD, prefetch
 
 _RAW, _LOGARITHM, _PRESENCE = range(3)
 _LOGARITHMS = np.log1p(np.arange(256)).astype(np.float32)
@@ -78,6 +79,7 @@ class Weighting:
 def _weigh(ids: U32, counts: F32, idf: F32, scale: F32, local: int) -> F32:
     values = np.empty(len(ids), np.float32)
     for i in range(len(ids)):
+        prefetch(idf, ids[min(i + AHEAD, len(ids) - 1)])
         value = counts[i]
         if local == _LOGARITHM:
             whole = np.uint8(min(value, np.float32(255)))

@@ -5,7 +5,7 @@ import numpy as np
 
 from textcls.arrays import F32, I64, U32, kernel, require
 from textcls.features.rows import Vectors
-from textcls.lanes import WIDTH, add_scaled, load, store, zero
+from textcls.lanes import AHEAD, WIDTH, add_scaled, load, prefetch, store, zero
 
 
 class Linear(msgspec.Struct, frozen=True, tag=True):
@@ -37,6 +37,9 @@ def _sum_rows(offsets: I64, ids: U32, values: F32, weights: F32, bias: F32) -> F
             total, wanted = zero(), min(WIDTH, len(bias) - first)
             for i in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
                 at = ids[i] * columns + first
+                coming = ids[min(int(np.int64(i)) + AHEAD, len(ids) - 1)] * columns + first
+                prefetch(weights, coming)
+                prefetch(weights, coming + wanted - 1)
                 # Lanes past the row's end are read and ignored, but not past the matrix's end.
                 if at <= last_whole:
                     row = load(weights, at)

@@ -65,7 +65,7 @@ def centred(scores: F32) -> F32:
 def spreads(scores: F32) -> F32:
     """The usual size of each base model's centred scores."""
     squares = np.einsum("bdc,bdc->b", scores, scores, dtype=np.float64)
-    return np.sqrt(squares / max(scores[0].size, 1)).clip(0.005).astype(np.float32)
+    return np.asarray(np.sqrt(squares / max(scores[0].size, 1)).clip(0.005), np.float32)
 
 
 def fit_pooled(data: Scored, *, best_base_only: bool = False) -> LinearStacker:

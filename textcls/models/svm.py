@@ -12,21 +12,22 @@ import numpy as np
 from textcls.arrays import F32, I64, U32, kernel
 from textcls.config import SVM
 from textcls.features.statistics import class_sums, discrimination
-from textcls.lanes import WIDTH, add_scaled, aligned_zeros, load, multiply, padded, store
+from textcls.lanes import WIDTH, add_scaled, aligned_zeros, load, multiply, padded, prefetch, store
 from textcls.models.examples import Examples
 from textcls.models.linear import Linear, linear
 
 INTERCEPT_SCALING = 0.3
 TOLERANCE = 0.05
-_MAX_PASSES, _SETTLED = 30, 0.06
+_MAX_PASSES, _SETTLED = 30, 0.1
+_SAFE_MARGIN = 1.1
 # liblinear has one random generator for the whole process.
 LIBLINEAR = threading.Lock()
 
 
 def fit_svm(options: SVM, examples: Examples) -> Linear:
     variances = prior_variances(options, examples)
-    fit = _fit_by_liblinear if examples.final else _fit_all_classes_at_once
-    return fit(options, examples, variances)
+    rough = _fit_all_classes_at_once(options, examples, variances)
+    return _fit_by_liblinear(options, examples, variances, rough) if examples.final else rough
 
 
 def prior_variances(options: SVM, examples: Examples) -> F32:
@@ -50,13 +51,14 @@ def prior_variances(options: SVM, examples: Examples) -> F32:
     return variances
 
 
-def _fit_by_liblinear(options: SVM, examples: Examples, variances: F32) -> Linear:
+def _fit_by_liblinear(options: SVM, examples: Examples, variances: F32, rough: Linear) -> Linear:
+    """Documents well beyond the rough fit's margin can't affect the fit, and are left out."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
     matrix = examples.vectors.csr()
     matrix.sort_indices()
-    values = matrix.data.astype(np.float64)
+    scores = rough.scores(examples.vectors)
     weights = np.zeros((examples.classes, examples.vectors.terms), np.float32)
     bias = np.full(examples.classes, -1, np.float32)
     svc = LinearSVC(
@@ -68,10 +70,13 @@ def _fit_by_liblinear(options: SVM, examples: Examples, variances: F32) -> Linea
         random_state=examples.seed,
     )
     for label in np.unique(examples.labels):
-        scale = np.sqrt(variances[:, label])
-        matrix.data = values * scale.take(matrix.indices)
+        inside, scale = examples.labels == label, np.sqrt(variances[:, label])
+        near = np.where(inside, scores[:, label], -scores[:, label]) < _SAFE_MARGIN
+        near[[inside.argmax(), inside.argmin()]] = True
+        scaled = matrix[np.flatnonzero(near)]
+        scaled.data = (scaled.data * scale.take(scaled.indices)).astype(np.float64)
         with LIBLINEAR, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svc.fit(matrix, examples.labels == label)
+            svc.fit(scaled, inside[near])
         weights[label], bias[label] = svc.coef_[0] * scale, svc.intercept_[0]
     return linear(weights.T, bias)
 
@@ -112,7 +117,19 @@ def _descend(
 ) -> float:
     """Make one pass of dual coordinate descent (Hsieh et al., 2008); return how far it moved."""
     columns, block, moved = weights.shape[1], np.empty(WIDTH, np.float32), 0.0
-    for document in order:
+    for turn, document in enumerate(order):
+        later, following = (
+            order[min(turn + 3, len(order) - 1)],
+            order[min(turn + 1, len(order) - 1)],
+        )
+        prefetch(duals, later * columns)
+        prefetch(curvatures, later * columns)
+        for i in range(offsets[later], offsets[later + 1], WIDTH):
+            prefetch(ids, i)
+            prefetch(values, i)
+        for i in range(offsets[following], offsets[following + 1] if columns == WIDTH else 0):
+            prefetch(weights, ids[i] * columns)
+            prefetch(variances, ids[i] * columns)
         entries = range(np.uint64(offsets[document]), np.uint64(offsets[document + 1]))
         for first in range(0, columns, WIDTH):
             scores = load(bias, first)

@@ -43,15 +43,17 @@ def chunks(documents: Sequence[str | Document]) -> Iterator[Chunk]:
 
 def _plain(documents: Sequence[str | Document]) -> Chunk | None:
     """The usual case: one string a document, and none too long."""
-    count, types = len(documents), set(map(type, documents))
-    if types == {Document}:
-        given = cast(Sequence[Document], documents)
-        strings: Sequence[str] = [d.text for d in given if not (d.title or d.blocks)]
-    else:
-        strings = cast(Sequence[str], documents) if types == {str} else ()
-    if len(strings) != count:
+    count = len(documents)
+    strings = cast(Sequence[str], documents)
+    try:
+        if count and isinstance(documents[0], Document):
+            given = cast(Sequence[Document], documents)
+            strings = [d.text for d in given if not (d.title or d.blocks)]
+        if len(strings) != count:
+            return None
+        lengths = np.fromiter(map(len, strings), np.int64, count)
+    except (AttributeError, TypeError):  # strings and documents, mixed
         return None
-    lengths = np.fromiter(map(len, strings), np.int64, count)
     truncated = lengths > MAX_CHARACTERS
     if np.count_nonzero(truncated):
         return None

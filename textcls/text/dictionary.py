@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
 
 from textcls.errors import InputError
@@ -96,11 +97,11 @@ def _frequencies_to_stay_whole(words: Sequence[str]) -> list[int]:
 @cache
 def _jieba_entries() -> tuple[dict[str, Entry], int]:
     # Read as a file: importing jieba would set up its global tokenizer and logger.
-    lines = distribution("jieba").locate_file("jieba/dict.txt").read_text("utf-8").splitlines()
+    lines = Path(str(distribution("jieba").locate_file("jieba/dict.txt"))).read_text("utf-8")
     entries: dict[str, Entry] = {}
     shared: dict[str, Entry] = {}
     total = 0
-    for line in lines:
+    for line in lines.splitlines():
         word, _, rest = line.partition(" ")
         entry = shared.get(rest)
         if entry is None:

@@ -19,6 +19,7 @@ CODE_POINTS = sys.maxunicode + 1
 _VALUE_SHIFT, _LENGTH_SHIFT, _LENGTH_MASK, _KIND_MASK = 8, 3, 31, 7
 # Unicode's stream-safe limit. Composing a longer run of marks takes quadratic time.
 _MAX_MARKS = 30
+_ONE = np.uint64(1)
 _LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Variation selectors, fillers and the grapheme joiner: invisible, though not of category Cf.
 _INVISIBLE = ("VARIATION SELECTOR", "HANGUL FILLER", "SEONG FILLER", "GRAPHEME JOINER")
@@ -74,7 +75,7 @@ class Normaliser:
         folded = (starts << _VALUE_SHIFT | lengths << _LENGTH_SHIFT).astype(np.uint32)
         folded[lengths == 1] = expansions[starts[lengths == 1]]
         plain[self.sources] = folded
-        return plain, expansions
+        return plain.astype(np.uint32, copy=False), expansions.astype(np.uint32, copy=False)
 
     def __call__(self, strings: Sequence[str], lengths: I64 | None = None) -> Text:
         """Normalise a batch. A run of white space becomes one space, and none at either end."""
@@ -102,37 +103,41 @@ class Normaliser:
 
 @kernel
 def _fold(raw: U32, lengths: I64, table: U32, expansions: U32) -> tuple[U32, U8, I64, Bool]:
-    size = len(lengths)
-    for code in raw:
-        size += table[code] >> _LENGTH_SHIFT & _LENGTH_MASK
+    entries, size = np.empty(len(raw), np.uint32), len(lengths)
+    for i in range(len(raw)):
+        entries[i] = table[raw[i]]
+        size += entries[i] >> _LENGTH_SHIFT & _LENGTH_MASK
     codes, kinds = np.empty(size, np.uint32), np.empty(size, np.uint8)
     offsets = np.zeros(len(lengths) + 1, np.int64)
     has_marks = np.zeros(len(lengths), np.bool_)
-    start = n = 0
+    at = n = np.uint64(0)
     for string in range(len(lengths)):
+        first, end = n, at + np.uint64(lengths[string])
         last, marks = SPACE, 0  # as after a space, so that leading white space is dropped
-        for code in raw[start : start + lengths[string]]:
-            entry = table[code]
-            length = entry >> _LENGTH_SHIFT & _LENGTH_MASK
+        while at < end:
+            entry = entries[at]
+            at += _ONE
+            length, kind = entry >> _LENGTH_SHIFT & _LENGTH_MASK, entry & _KIND_MASK
+            if (length == 1) & (kind != MARK) & (min(kind, last) < SPACE):
+                codes[n], kinds[n], last = entry >> _VALUE_SHIFT, kind, kind
+                n += _ONE
+                continue
             for i in range(length):
                 folded = entry if length == 1 else expansions[(entry >> _VALUE_SHIFT) + i]
                 kind = folded & _KIND_MASK
-                marks = marks + 1 if kind == MARK else 0
-                if marks:
-                    has_marks[string] = True
+                if kind == MARK:
+                    has_marks[string], marks = True, marks + 1 if last == MARK else 1
                     if marks > _MAX_MARKS:
                         continue
-                if min(kind, last) >= SPACE:
-                    if kind == BREAK and n > offsets[string]:
-                        kinds[n - 1] = BREAK
-                    continue
-                codes[n], kinds[n], last = folded >> _VALUE_SHIFT, kind, kind
-                n += 1
-        start += lengths[string]
-        if last >= SPACE and n > offsets[string]:
-            n -= 1
+                if min(kind, last) < SPACE:
+                    codes[n], kinds[n], last = folded >> _VALUE_SHIFT, kind, kind
+                    n += _ONE
+                elif kind == BREAK and n > first:
+                    kinds[n - _ONE] = BREAK
+        if last >= SPACE and n > first:
+            n -= _ONE
         codes[n], kinds[n] = 0, END
-        n += 1
+        n += _ONE
         offsets[string + 1] = n
     return codes[:n], kinds[:n], offsets, has_marks
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textcls.arrays import F64, I32, I64, U8, U16, U32, kernel
+from textcls.lanes import AHEAD, prefetch
 from textcls.text.lexicon import BASE, IMPOSSIBLE, MAX_WORD_LENGTH, PARENT, SENSE, Lexicon
 from textcls.text.normaliser import END, HAN, LETTER, MARK, SYMBOL, Normaliser, Text
 
@@ -99,30 +100,40 @@ def _joined(kinds: U8, at: int) -> bool:
 def _match(spelling: U16, kinds: U8, nodes: I32, first_fixed: int) -> tuple[I32, U8, U32]:
     """Find the words that start at each position.
 
-    All positions advance one letter at a time, so that cache misses overlap and no branch
-    depends on the text. Unsigned indices spare numba's test for negative ones.
+    All positions advance one letter at a time, so that no branch depends on the text. The
+    trie is read in a loop of its own: a store whose address waits for a cache miss would
+    stall the loads behind it. Unsigned indices spare numba's test for negative ones.
     """
     size = len(spelling)
-    senses = np.zeros((size, _TABLED), np.int32)
+    senses = np.zeros((_TABLED, size), np.int32)
     flags, lengths = np.zeros(size, np.uint8), np.empty(size, np.uint32)
-    starts, reached = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    alive = np.uint64(0)
+    starts, reached = np.arange(size, dtype=np.uint32), spelling.astype(np.uint32)
+    bases, found = np.empty(size, np.uint32), np.empty(size, np.int32)
     for i in range(size):
-        letter = spelling[i]
-        senses[i, 0] = nodes[letter, SENSE]
-        starts[alive], reached[alive] = i, letter
-        alive += np.uint64(nodes[letter, BASE] != 0)
+        bases[i], senses[0, i] = nodes[spelling[i], BASE], nodes[spelling[i], SENSE]
 
-    any_fixed = False
+    alive, any_fixed = size, False
     for depth in range(1, MAX_WORD_LENGTH):
         kept = np.uint64(0)
         for i in range(alive):
-            start, parent = starts[i], reached[i]
-            node = np.uint32(nodes[parent, BASE] + spelling[np.uint32(start + depth)])
-            found = nodes[node, PARENT] == parent
-            sense = nodes[node, SENSE] * found
+            start, node, base = starts[i], reached[i], bases[i]
+            starts[kept], reached[kept], bases[kept] = start, node, base
+            kept += np.uint64(base != 0)
+        alive = int(np.int64(kept))
+        if not alive:
+            break
+        for i in range(alive):
+            bases[i] += spelling[np.uint32(starts[i] + depth)]
+        for i in range(alive):
+            prefetch(nodes, 3 * bases[min(i + AHEAD, alive - 1)])
+            node = bases[i]
+            is_child = np.int32(nodes[node, PARENT] == reached[i])
+            reached[i], bases[i] = node, nodes[node, BASE] * is_child
+            found[i] = nodes[node, SENSE] * is_child
+        for i in range(alive):
+            start, sense = starts[i], found[i]
             if depth < _TABLED:
-                senses[start, depth] = sense
+                senses[depth, start] = sense
             elif sense:
                 flags[start] |= _STARTS_LONG
             if sense >= first_fixed and not (
@@ -130,11 +141,6 @@ def _match(spelling: U16, kinds: U8, nodes: I32, first_fixed: int) -> tuple[I32,
             ):
                 flags[start] |= _STARTS_FIXED
                 lengths[start], any_fixed = depth + 1, True
-            starts[kept], reached[kept] = start, node
-            kept += np.uint64(found & (nodes[node, BASE] != 0))
-        alive = kept
-        if not alive:
-            break
 
     if any_fixed:
         for i in range(size):
@@ -162,8 +168,8 @@ def _route(
         at = np.uint64(back)
         best = 0.0
         if kinds[at] == HAN:
-            one, two = np.uint32(senses[at, 0]), np.uint32(senses[at, 1])
-            three, four = np.uint32(senses[at, 2]), np.uint32(senses[at, 3])
+            one, two = np.uint32(senses[0, at]), np.uint32(senses[1, at])
+            three, four = np.uint32(senses[2, at]), np.uint32(senses[3, at])
             single = logs[one]
             if single == IMPOSSIBLE:
                 # jieba lets an unlisted character stand alone only where no word starts.
@@ -211,9 +217,9 @@ def _longer(
 def _look_up(codes: U32, starts: U32, ends: U32, alphabet: U16, nodes: I32) -> I32:
     senses = np.empty(len(starts), np.int32)
     for word in range(len(starts)):
-        node = np.int64(alphabet[codes[starts[word]]])
+        node = np.uint32(alphabet[codes[starts[word]]])
         for at in range(starts[word] + 1, ends[word]):
-            child = nodes[node, BASE] + alphabet[codes[at]]
-            node = child if nodes[child, PARENT] == node else 0
+            child = np.uint32(nodes[node, BASE] + alphabet[codes[at]])
+            node = child if nodes[child, PARENT] == node else np.uint32(0)
         senses[word] = nodes[node, SENSE]
     return senses

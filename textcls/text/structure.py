@@ -58,7 +58,7 @@ def _places(
                 closing = word + 1 == offsets[string + 1]
                 if not closing and ends[word] == starts[word + 1]:
                     continue
-                mark, line_end = _gap(codes, kinds, ends[word])
+                mark, line_end = _gap(codes, kinds, int(ends[word]))
                 if mark >= 0 or line_end:
                     place = max(mark, 0) | _FIRST_SENTENCE * (sentence == first)
                     place |= _SUMMARY * _is_cue(codes, kinds, starts[sentence])
@@ -86,13 +86,13 @@ def _places(
 
 
 @kernel
-def _gap(codes: U32, kinds: U8, at: int) -> tuple[int, int]:
+def _gap(codes: U32, kinds: U8, end: int) -> tuple[int, int]:
     """Read the punctuation after a word.
 
     Return the place that it gives the sentence that it ends (-1 if it ends none), and the
     position where it ends the line (0 if it does not).
     """
-    mark, at = -1, np.int64(at)
+    mark, at = -1, end
     while PUNCTUATION <= kinds[at] < BREAK:
         code = codes[at]
         if code in (_ASK, _EXCLAIM):

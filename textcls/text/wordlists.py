@@ -1,5 +1,6 @@
 """Read the user's dictionaries, synonyms and word classes."""
 
+import csv
 import re
 import warnings
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from textcls.text.dictionary import UserWord, UserWords
 
 _JIEBA_LINE = re.compile(r"(.+?)(?: +([0-9]+))?(?: +([a-z]+))?")
 _TAG = re.compile(r"eng|nrfg|nrt|[a-z]|[adfmnrtuv][dfgijlnqrstvz]|zg")
-_SEPARATORS = re.compile(r"[\t,，、;；=]")
+_FREQUENCY = re.compile(r"([0-9]+)(?:\.0+)?")
 
 
 def read_user_words(files: Dictionaries) -> UserWords:
@@ -24,47 +25,67 @@ def read_user_words(files: Dictionaries) -> UserWords:
 
 
 def read_dictionary(path: str) -> list[UserWord]:
-    """Read lines of `word [frequency] [tag]`, parted by spaces as in jieba, or by tabs."""
-    return [
-        _tabbed(line, place) if "\t" in line else _spaced(line.strip(), place)
-        for place, line in _lines(path)
-    ]
+    """Read lines of `word [frequency] [tag]`: with spaces as in jieba, or as a table's cells."""
+    words = []
+    for place, line in _lines(path):
+        delimiter = _delimiter(line)
+        words.append(
+            _of_cells(_cells(line, delimiter), place) if delimiter else _spaced(line, place)
+        )
+    return words
 
 
 def read_groups(path: str) -> list[tuple[str, ...]]:
     """Read lines of `name, word, word...`: a group of synonyms, or a word class."""
     groups = []
     for place, line in _lines(path):
-        cells = _SEPARATORS.split(line) if _SEPARATORS.search(line) else line.split()
-        group = tuple(cell.strip() for cell in cells if cell.strip())
+        group = _cells(re.sub("[\t，、;；=]", ",", line), ",")
+        if len(group) == 1:
+            group = _cells(" ".join(line.split()), " ")
         if len(group) == 1:
             raise InputError(f"{place}: a line needs a name and its words, parted by commas")
-        if group:
-            groups.append(group)
+        groups.append(tuple(group))
     return groups
 
 
 def _lines(path: str) -> Iterator[tuple[str, str]]:
+    """Skip empty rows, and comments, which start with `# `."""
     for number, line in enumerate(read_text(Path(path)).splitlines(), 1):
-        if line.strip():
+        if re.search(r'[^\s,;"]', line) and not re.match(r"\s*#\s", line):
             yield f"{path}, line {number}", line
 
 
-def _tabbed(line: str, place: str) -> UserWord:
-    word, *rest = [cell.strip() for cell in line.split("\t") if cell.strip()]
-    frequency = int(rest.pop(0)) if rest and rest[0].isdecimal() else None
-    if len(rest) > 1 or (rest and not (rest[0].isascii() and rest[0].isalpha())):
-        raise InputError(f"{place}: expected a word, then an optional frequency and tag")
-    return UserWord(word, frequency, rest[0].lower() if rest else "")
+def _delimiter(line: str) -> str | None:
+    found = [mark for mark in "\t,;" if mark in line]
+    return found[0] if found else "," if line.lstrip().startswith('"') else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _of_cells(cells: list[str], place: str) -> UserWord:
+    word, *rest = cells
+    number = _FREQUENCY.fullmatch(rest[0]) if rest else None
+    tags = rest[1:] if number else rest
+    if len(tags) > 1 or not all(tag.isascii() and tag.isalpha() for tag in tags):
+        raise InputError(
+            f"{place}: expected a word, then an optional frequency and tag. "
+            "If the word holds a comma, end the line with a tab"
+        )
+    return UserWord(word, int(number[1]) if number else None, "".join(tags).lower())
 
 
 def _spaced(line: str, place: str) -> UserWord:
+    line = " ".join(line.split())
     match = _JIEBA_LINE.fullmatch(line)
     assert match is not None  # the first group takes any line
     word, frequency, tag = match.groups()
-    if tag and not _TAG.fullmatch(tag) and word.isascii():
+    in_letters = max(word) < "\u2e80"
+    if tag and in_letters and not _TAG.fullmatch(tag):
         return UserWord(line)  # `machine learning` and `mate 60 pro` are phrases
-    if frequency and not tag and word.isascii():
+    if frequency and in_letters and not tag:
         warnings.warn(
             f"{place}: read as the word {word!r} with frequency {frequency}. "
             "To make the number part of the word, end the line with a tab",

@@ -24,7 +24,7 @@ from textcls.text.normaliser import standard_normaliser
 
 _FEW_EXAMPLES = 5
 # Each linear base model holds a float for each term and class.
-_MOST_WEIGHTS, _FEWEST_TERMS = 12_000_000, 20_000
+_MOST_WEIGHTS, FEWEST_TERMS = 12_000_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
     common = np.flatnonzero(frequencies >= config.terms.min_documents)
     if not len(common):
         raise InputError(f"no term is in {config.terms.min_documents} documents (min_documents)")
-    room = min(config.terms.max_terms, max(_MOST_WEIGHTS // len(corpus.names), _FEWEST_TERMS))
+    room = min(config.terms.max_terms, max(_MOST_WEIGHTS // len(corpus.names), FEWEST_TERMS))
     sources = vocabulary.sources
     # Among equally rare terms, words are worth most.
     kept = common[np.lexsort((sources[common] != WORDS, -frequencies[common]))[:room]]
@@ -115,7 +115,9 @@ def _fingerprints(documents: Sequence[Document]) -> U64:
         text = standard_normaliser()(chunk.strings, chunk.lengths)
         visible = np.flatnonzero(text.codes > ord(" "))
         codes, bounds = text.codes[visible], np.searchsorted(visible, text.offsets[chunk.offsets])
-        digests += [hashlib.sha256(codes[a:b]).digest()[:8] for a, b in pairwise(bounds.tolist())]
+        digests += [
+            hashlib.sha256(codes[a:b].data).digest()[:8] for a, b in pairwise(bounds.tolist())
+        ]
     return np.frombuffer(b"".join(digests), "<u8")
 
 

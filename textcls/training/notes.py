@@ -25,4 +25,5 @@ def describe(
     stacker = config.stacker
     yield f"Stacker: {stacker.kind}" + (f", {stacker.form}" if stacker.kind == "logistic" else "")
     if never := [label for label, at in zip(labels, thresholds, strict=True) if at == NEVER]:
-        yield "Never given, since no threshold reaches the precision: " + ", ".join(never)
+        more = f" and {len(never) - 10} more" if len(never) > 10 else ""
+        yield f"Never given, as no threshold reaches the precision: {', '.join(never[:10])}{more}"

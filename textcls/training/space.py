@@ -35,7 +35,7 @@ class Space:
         words = counted.words.take(documents, self.numbers)
         ones = linear(np.ones((len(self.kept), 1), np.float32))
         known = ones.scores(_unweighted(words, len(self.kept)))[:, 0] / np.maximum(words.words, 1)
-        return replace(counted.rows.take(documents, self.numbers), known=known)
+        return replace(counted.rows.take(documents, self.numbers), known=known.astype(np.float32))
 
     def weigh(self, rows: TermRows) -> Vectors:
         return self.weighting(rows, self.idf)
@@ -59,7 +59,7 @@ def fit_space(config: Config, corpus: Corpus, counted: Counted, documents: I64) 
         scales.append(entropy_weights(rows, len(kept)))
     if factors.word_length:
         lengths = np.where(sources % ZONE == WORDS, np.diff(counted.vocabulary.offsets)[kept], 1)
-        scales.append(1 + factors.word_length * np.log(lengths))
+        scales.append((1 + factors.word_length * np.log(lengths)).astype(np.float32))
     if factors.discrimination:
         sums = class_sums(_unweighted(rows, len(kept)), labels, classes)
         scales.append(discrimination(sums, float(config.smooth)) ** factors.discrimination)

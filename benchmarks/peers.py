@@ -1,0 +1,56 @@
+"""What a team would use in place of textcls, each at its best."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import MODELS
+
+
+def fasttext_line(text):
+    """One character a word, so that word bigrams are character bigrams."""
+    return " ".join(text.replace("\n", ""))
+
+
+def whole_text(row):
+    return f"{row['title']} {row['text']}" if row.get("title") else row["text"]
+
+
+def train_fasttext(lines, labels, **options):
+    import fasttext
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "train.txt")
+        rows = zip(labels, lines, strict=True)
+        path.write_text("".join(f"__label__{label} {line}\n" for label, line in rows), "utf-8")
+        # On one thread, fastText can stop with a NaN.
+        settings = {"dim": 32, "wordNgrams": 2, "lr": 0.5, "thread": 12, "verbose": 0} | options
+        return fasttext.train_supervised(str(path), **settings)
+
+
+def fasttext_file(corpus):
+    """Train fastText on character bigrams, once, with enough epochs to converge."""
+    from tests.corpora import shared_rows
+
+    path = MODELS / f"{corpus}.fasttext"
+    if not path.exists():
+        MODELS.mkdir(parents=True, exist_ok=True)
+        rows = shared_rows(corpus, "train")
+        lines = [fasttext_line(whole_text(row)) for row in rows]
+        epochs = 5 if len(rows) > 50_000 else 25
+        train_fasttext(lines, [row["label"] for row in rows], epoch=epochs).save_model(str(path))
+    return path
+
+
+def jieba_words(text):
+    import jieba
+
+    return jieba.lcut(text, HMM=False)
+
+
+def scikit_learn(estimator, tokenizer=jieba_words):
+    """Words, sublinear TF-IDF, and an estimator."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+
+    words = {"tokenizer": tokenizer, "token_pattern": None} if tokenizer else {}
+    return make_pipeline(TfidfVectorizer(sublinear_tf=True, **words), estimator)

@@ -1,0 +1,77 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import textcls
+from tests.corpora import sample_rows
+from textcls import Document, TextClassifier
+from textcls.documents import MAX_CHARACTERS
+from textcls.errors import InputError
+
+ROWS = sample_rows("train")
+TEXTS, LABELS = [row["text"] for row in ROWS], [row["label"] for row in ROWS]
+
+
+def test_clone_and_cross_validation():
+    classifier = TextClassifier({"weighting": "tfc"}, min_precision=0.8)
+    assert clone(classifier).get_params() == classifier.get_params()
+    assert cross_val_score(classifier, TEXTS, LABELS, cv=2).min() > 0.6
+    assert cross_val_score(classifier, ROWS, LABELS, cv=2, scoring="neg_log_loss").min() > -1
+
+
+def test_grid_search():
+    poor, good = {"selection": {"method": "frequency", "keep": 5}}, {}
+    search = GridSearchCV(TextClassifier(), {"config": [poor, good]}, cv=2)
+    assert search.fit(np.array(TEXTS), np.array(LABELS)).best_params_ == {"config": good}
+    assert search.predict(["球队赢得了联赛冠军"]).tolist() == ["体育"]
+
+
+def test_numbers_stay_numbers_in_numeric_order():
+    numbers = np.array([10 if label == "体育" else 9 for label in LABELS])
+    classifier = TextClassifier(preset="fast").fit(TEXTS, numbers)
+    assert classifier.classes_.tolist() == [9, 10]
+    predicted = classifier.predict(TEXTS)
+    assert (predicted == numbers).mean() > 0.95
+    assert (classifier.classes_[classifier.predict_proba(TEXTS).argmax(axis=1)] == predicted).all()
+
+
+def test_save_load_and_pickle(model_file, tmp_path):
+    classifier = textcls.load(model_file)
+    classifier.save(tmp_path / "again.model")
+    assert (tmp_path / "again.model").read_bytes() == model_file.read_bytes()
+    copy = pickle.loads(pickle.dumps(classifier))
+    assert np.array_equal(copy.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    assert classifier.predict([]).tolist() == []
+
+
+def test_strings_mappings_and_documents_mix(model_file):
+    text = "央行宣布降息"
+    scores = textcls.load(model_file).predict_proba([text, {"title": text}, Document(text)])
+    assert np.array_equal(scores, scores[[0, 0, 0]])
+
+
+def test_misuse_is_named(model_file):
+    with pytest.raises(NotFittedError):
+        TextClassifier().predict(["文本"])
+    with pytest.raises(InputError, match="a list of documents"):
+        textcls.load(model_file).predict("文本")
+    with pytest.raises(InputError, match="2 documents but 1 labels"):
+        TextClassifier().fit(["甲", "乙"], ["a"])
+
+
+def test_text_past_the_limit_is_not_read_and_is_flagged(model):
+    full = "球" * MAX_CHARACTERS
+    predictions = model.classify([full, full + "股票", Document(full, "球")])
+    assert predictions.truncated.tolist() == [False, True, True]
+    assert np.array_equal(predictions.probabilities[0], predictions.probabilities[1])
+
+
+def test_another_idf_changes_the_scores_and_a_wrong_one_is_refused(model):
+    flat = model.classify(TEXTS, idf=np.ones_like(model.idf))
+    assert not np.allclose(flat.probabilities, model.classify(TEXTS).probabilities, atol=1e-3)
+    with pytest.raises(ValueError, match="IDF"):
+        model.classify(TEXTS, idf=model.idf[:-1])
