@@ -14,12 +14,12 @@ from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
 from textcls.model import Model
 
-# Held-out recall has fallen by up to twice the share that changes among the probes.
+# A class's recall on unseen text can fall by a few times the share that changes among the probes.
 MAX_CHANGED = 0.0025
 CLIP = 1.25
 STEPS = tuple(0.5**halvings for halvings in range(8))
 _KEPT_SHARES = (0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
-_PROBES_PER_CLASS, _PROBE_ENTRIES = 2_000, 4_000_000
+_PROBES, _PROBE_ENTRIES = 20_000, 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def make_probes(model: Model) -> TermRows:
     unseen text its mean confidence, being calibrated, equals its cross-validated accuracy.
     """
     sample, chance = model.sample, np.random.default_rng(0)
-    wanted = _PROBES_PER_CLASS * len(model.labels) // max(len(sample), 1)
+    wanted = _PROBES // max(len(sample), 1)
     copies = join_rows([sample] * max(1, min(wanted, _PROBE_ENTRIES // max(len(sample.ids), 1))))
     draws = chance.random(len(copies.ids), np.float32)
     for share in _KEPT_SHARES:

@@ -69,7 +69,7 @@ def reaching(client: redis.Redis) -> Iterator[None]:
 
 
 def transact(client: redis.Redis, keys: Sequence[str], body: Callable[[Pipeline], _T]) -> _T:
-    """Apply the writes that `body` queues, all or none. It runs again if `keys` change meanwhile."""
+    """Apply the writes that `body` queues, all or none. If `keys` change, it runs again."""
     with reaching(client), client.pipeline() as writes:
         while True:
             writes.watch(*keys)  # type: ignore[no-untyped-call]
