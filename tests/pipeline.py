@@ -1,11 +1,20 @@
 """One namespace's topics, seen from outside."""
 
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kafka import KafkaConsumer
-from kafka.admin import ConfigResource, KafkaAdminClient
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ConfigResource,
+    KafkaAdminClient,
+    ResourcePattern,
+    ResourceType,
+)
 
 from tests.servers import wait_until
 from workers.kafka import open_producer
@@ -32,13 +41,32 @@ class Pipeline:
 
     def configure(self, topic, settings):
         """Change a topic's settings."""
-        with KafkaAdminClient(bootstrap_servers=self.settings.kafka_bootstrap) as admin:
+        with self._admin() as admin:
             answer = admin.alter_configs([ConfigResource("topic", topic, settings)])
         assert answer["topic"][topic] == "OK", answer
 
-    def refuse_writes(self, topic, refuse=True):
-        """Make the broker refuse a topic's records, but not commits: it finds them too old."""
-        self.configure(topic, {"message.timestamp.before.max.ms": "0" if refuse else str(2**62)})
+    def permit(self, user, operations, kind, name, *, permission="ALLOW", pattern="LITERAL"):
+        """Add ACLs and return them. A resource that has any is closed to all others."""
+        resource = ResourcePattern(ResourceType[kind], name, ACLResourcePatternType[pattern])
+        acls = [
+            ACL(f"User:{user}", "*", ACLOperation[each], ACLPermissionType[permission], resource)
+            for each in operations.split()
+        ]
+        with self._admin() as admin:
+            assert not admin.create_acls(acls)["failed"]
+        return acls
+
+    @contextmanager
+    def refusing(self, operation, topic):
+        """Make the broker refuse an operation on a topic, to clients that haven't logged in."""
+        self.permit("ANONYMOUS", "ALL", "TOPIC", topic)
+        denial = self.permit("ANONYMOUS", operation, "TOPIC", topic, permission="DENY")
+        yield
+        with self._admin() as admin:
+            admin.delete_acls(denial)
+
+    def _admin(self):
+        return KafkaAdminClient(bootstrap_servers=self.settings.kafka_bootstrap)
 
     def send(self, messages, *, topic=None, keys=None, headers=None):
         """Produce bytes as they are, and anything else as JSON."""

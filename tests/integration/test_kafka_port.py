@@ -138,15 +138,18 @@ def test_flush_raises_when_the_broker_refuses_a_record(port):
         producer.flush()
 
 
-def test_flush_raises_when_the_broker_does_not_answer(port, kafka):
-    producer = port.producer(kafka_timeout=2)
+def test_writes_and_commits_raise_when_the_broker_does_not_answer(port, kafka):
+    producer, consumer = port.producer(kafka_timeout=3), port.consumer(kafka_timeout=3)
     producer.send(port.topic, [None], [b"heard"])
     producer.flush()
+    _, offsets = take(consumer, 1)
     kafka.freeze()
     try:
         producer.send(port.topic, [None], [b"unheard"])
         with pytest.raises(KafkaError, match="can't write"):
             producer.flush()
+        with pytest.raises(KafkaError, match="can't commit"):
+            consumer.commit(offsets)
     finally:
         kafka.thaw()
 

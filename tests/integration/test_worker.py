@@ -70,6 +70,17 @@ def compressed(kafka_node):
 def test_compressed_input_over_tls_and_sasl_with_nothing_private_logged(
     compressed, stack, kafka, pipeline, client, tmp_path
 ):
+    names = pipeline.names
+    # Just the ACLs that docs/operations.md lists.
+    for topic, operations in [
+        (compressed, "READ"),
+        *((t, "WRITE DESCRIBE_CONFIGS") for t in (names.labels, names.review, names.dead_letters)),
+    ]:
+        pipeline.permit("ANONYMOUS", "ALL", "TOPIC", topic)
+        pipeline.permit(kafka.username, operations, "TOPIC", topic)
+    pipeline.permit(kafka.username, "READ", "GROUP", names.worker_group)
+    prefix = f"{names.worker_group}."
+    pipeline.permit(kafka.username, "WRITE", "TRANSACTIONAL_ID", prefix, pattern="PREFIXED")
     (tmp_path / "password").write_text(kafka.password + "\n")
     login = {
         "TEXTCLS_KAFKA_BOOTSTRAP": kafka.secure_bootstrap,
@@ -132,13 +143,12 @@ def test_no_record_blocks_its_partition_and_dead_letters_replay_once(stack, pipe
 def test_a_refused_dead_letter_commits_nothing_and_an_outage_is_not_idleness(
     stack, kafka, pipeline, client
 ):
-    pipeline.refuse_writes(pipeline.names.dead_letters)
-    worker = stack.start("worker").wait_ready()
-    assert (state(worker), worker.metric("textcls_kafka_up")) == ("idle", 1)
-    pipeline.send([b"{broken", *documents(range(5))], keys=[b"k"] * 6)
-    worker.wait_until(lambda: "can't write" in state(worker))
-    assert (pipeline.lag(), worker.metric("textcls_documents_total")) == (6, 0)
-    pipeline.refuse_writes(pipeline.names.dead_letters, False)
+    with pipeline.refusing("WRITE", pipeline.names.dead_letters):
+        worker = stack.start("worker").wait_ready()
+        assert (state(worker), worker.metric("textcls_kafka_up")) == ("idle", 1)
+        pipeline.send([b"{broken", *documents(range(5))], keys=[b"k"] * 6)
+        worker.wait_until(lambda: "authorization" in state(worker).lower())
+        assert (pipeline.lag(), worker.metric("textcls_documents_total")) == (6, 0)
     pipeline.drain(worker)
     assert pipeline.records(pipeline.names.dead_letters)[0][1] == b"{broken"
 
@@ -149,6 +159,17 @@ def test_a_refused_dead_letter_commits_nothing_and_an_outage_is_not_idleness(
     finally:
         kafka.thaw()
     worker.wait_ready()
+
+
+def test_a_size_limit_that_the_broker_will_not_tell_is_found(stack, pipeline, client):
+    pipeline.configure(pipeline.names.dead_letters, {"max.message.bytes": "300000"})
+    with pipeline.refusing("DESCRIBE_CONFIGS", pipeline.names.dead_letters):
+        pipeline.send([bytes(600_000), *documents([1])], keys=[b"k"] * 2)
+        worker = stack.start("worker", "--guarantee", "exactly-once")
+        pipeline.drain(worker)
+    ((*_, headers),) = wait_until(lambda: pipeline.records(pipeline.names.dead_letters))
+    assert Notes.read(headers).omitted and wait_until(lambda: ids(pipeline)) == [1]
+    assert worker.metric("textcls_kafka_errors_total") > 0
 
 
 def test_scaling_and_sigterm_under_load_label_nothing_twice(stack, pipeline, client):

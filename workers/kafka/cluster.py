@@ -11,7 +11,6 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.structs import TopicPartition
 
 from workers.kafka.kafka_python import (
-    bounded,
     connecting,
     connection_options,
     new_consumer,
@@ -20,6 +19,7 @@ from workers.kafka.kafka_python import (
     translated,
 )
 from workers.kafka.port import Batch, KafkaError, Offsets, Partition
+from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
@@ -60,7 +60,7 @@ class Cluster:
         self._readers.clear()
         for client in filter(None, clients):
             with suppress(errors.KafkaError, OSError):
-                bounded(2, client.close)
+                bounded(CLOSE_SECONDS, client.close)
 
     def partitions(self, topic: str) -> list[int]:
         """Return the topic's partitions: none if it doesn't exist."""

@@ -1,6 +1,7 @@
 """The port on confluent-kafka."""
 
 import logging
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import itemgetter
@@ -23,6 +24,7 @@ from workers.kafka.port import (
     SizeLimits,
     TooLargeError,
 )
+from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
 _ERRORS = {
@@ -61,12 +63,16 @@ def _translated(settings: KafkaSettings, action: str) -> Iterator[None]:
         error = exception.args[0]
         kind = _ERRORS.get(error.code(), KafkaError)
         raise kind(settings.failure(action, error.str())) from None
+    except TimeoutError:
+        raise KafkaError(settings.failure(action, "no answer in time")) from None
 
 
 class GroupConsumer:
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         self._settings = settings
         self._revoked = False
+        # Closing must not free the client under a commit that was given up on.
+        self._in_use = threading.Lock()
         options = {
             "group.id": group,
             "enable.auto.commit": False,
@@ -102,8 +108,12 @@ class GroupConsumer:
             return Batch() if self._revoked else _to_batch(messages)
 
     def commit(self, offsets: Offsets) -> None:
+        def commit() -> list[TopicPartition]:
+            with self._in_use:
+                return self._consumer.commit(offsets=_positions(offsets), asynchronous=False)
+
         with _translated(self._settings, "commit"):
-            for result in self._consumer.commit(offsets=_positions(offsets), asynchronous=False):
+            for result in bounded(self._settings.kafka_timeout, commit):
                 if result.error:
                     raise KafkaException(result.error)
 
@@ -116,8 +126,12 @@ class GroupConsumer:
             return self._consumer.consumer_group_metadata()
 
     def close(self) -> None:
-        with suppress(KafkaException):
-            self._consumer.close()
+        def close() -> None:
+            with self._in_use:
+                self._consumer.close()
+
+        with suppress(KafkaException, TimeoutError):
+            bounded(CLOSE_SECONDS, close)
 
     def _on_revoke(self, consumer: object, partitions: object) -> None:
         self._revoked = True

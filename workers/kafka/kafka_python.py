@@ -2,14 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, repeat
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from workers.kafka.port import (
     FETCH_BYTES,
@@ -24,6 +24,7 @@ from workers.kafka.port import (
     SizeLimits,
     TooLargeError,
 )
+from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
 
@@ -103,20 +104,6 @@ def connecting(settings: KafkaSettings) -> Iterator[None]:
         logger.removeFilter(note)
 
 
-def bounded(seconds: float, call: Callable[[], Any]) -> Any:
-    """Give up on a call that has no timeout of its own."""
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)
-
-
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self) -> None:
         self.changed = threading.Event()
@@ -135,9 +122,15 @@ class GroupConsumer:
         with connecting(settings):
             self._consumer = new_consumer(settings, group)
             self._consumer.subscribe(list(topics), listener=self._assignments)
+        # A member that joins before it knows the partitions must join again: see `_is_member`.
+        with suppress(errors.KafkaError):
+            self._consumer.beginning_offsets([TopicPartition(t, 0) for t in topics], 2000)
+        self._was_member = time.monotonic()
 
     def poll(self, max_records: int, timeout: float) -> Batch:
         with translated(self._settings, "read"):
+            # A join that ends between two polls is thrown away, so give it time to end in one.
+            timeout = timeout if self._is_member() else max(timeout, 1)
             batch = poll_batch(self._consumer, max_records, timeout)
             if not self._assignments.changed.is_set():
                 return batch
@@ -157,7 +150,21 @@ class GroupConsumer:
 
     def close(self) -> None:
         with suppress(errors.KafkaError, OSError):
-            bounded(3, lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
+            bounded(CLOSE_SECONDS, lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
+
+    def _is_member(self) -> bool:
+        """Raise if joining takes too long.
+
+        When a leader joins again for new partitions and the poll ends first, kafka-python never
+        completes the join, and reads nothing from then on.
+        """
+        settings, now = self._settings, time.monotonic()
+        if self._consumer.group_metadata().state == MemberState.STABLE:
+            self._was_member = now
+            return True
+        if now - self._was_member > settings.kafka_session_timeout + settings.kafka_timeout:
+            raise KafkaError(settings.failure("join the group", "no answer in time"))
+        return False
 
     def _rewind(self) -> None:
         # kafka-python keeps its place in a partition that it gets back, although another member
