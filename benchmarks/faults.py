@@ -1,0 +1,64 @@
+"""Break things at random under three workers, and count lost and doubled documents.
+
+    python -m benchmarks.faults [--client confluent] [--guarantee exactly-once] [--seed N]
+
+Each client and guarantee gets three workers of its own, side by side on one broker and Redis.
+Exits with 1 if a document is lost, or doubled under exactly-once. `--commit-first` runs workers
+that commit before the broker's acknowledgement, to show that the check can fail.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from itertools import product
+from pathlib import Path
+
+from benchmarks.harness import table
+from tests import commit_first
+from tests.faults import draw_faults, run_faults
+from tests.pipeline import CLIENTS, GUARANTEES
+from tests.servers import KafkaServer, RedisServer
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--client", choices=CLIENTS, action="append")
+    parser.add_argument("--guarantee", choices=GUARANTEES, action="append")
+    parser.add_argument("--documents", type=int, default=500_000)
+    parser.add_argument("--faults", type=int, default=24)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--commit-first", action="store_true")
+    parser.add_argument("--keep", type=Path, help="a new folder for the servers' and workers' logs")
+    options = parser.parse_args()
+    faults = draw_faults(options.faults, options.seed)
+    program = {"program": commit_first.PROGRAM} if options.commit_first else {}
+    print("Faults:", ", ".join(f"{count} {name}" for name, count in Counter(faults).items()))
+    setups = list(product(options.client or CLIENTS, options.guarantee or GUARANTEES))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        with KafkaServer(folder / "kafka") as kafka, RedisServer(folder / "redis") as redis:
+            verdicts = run_faults(
+                kafka,
+                redis,
+                folder,
+                setups,
+                options.documents,
+                faults,
+                seed=options.seed,
+                **program,
+            )
+    rows = [
+        (*setup, *(f"{count:,}" for count in (v.documents, v.lost, v.duplicates)))
+        for setup, v in verdicts.items()
+    ]
+    table(["Client", "Guarantee", "Documents", "Lost", "Duplicates"], rows)
+    return any(
+        v.lost or (v.duplicates and "exactly-once" in setup) for setup, v in verdicts.items()
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

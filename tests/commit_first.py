@@ -1,0 +1,18 @@
+"""The `textcls` command with a bug put in: it commits before the broker has acknowledged."""
+
+import sys
+
+from workers.cli import main
+from workers.worker.delivery import AtLeastOnce
+
+PROGRAM = (sys.executable, __file__)
+
+
+def commit_first(self, batch):
+    self.consumer.commit(batch.next_offsets())
+    self.producer.flush()
+
+
+if __name__ == "__main__":
+    AtLeastOnce.commit = commit_first
+    sys.exit(main())
