@@ -11,6 +11,11 @@ def fasttext_line(text):
     return " ".join(text.replace("\n", ""))
 
 
+def fasttext_splitter(corpus):
+    """fastText splits English at spaces by itself."""
+    return (lambda text: text.replace("\n", " ")) if corpus == "newsgroups20" else fasttext_line
+
+
 def whole_text(row):
     return f"{row['title']} {row['text']}" if row.get("title") else row["text"]
 
@@ -35,7 +40,7 @@ def fasttext_file(corpus):
     if not path.exists():
         MODELS.mkdir(parents=True, exist_ok=True)
         rows = shared_rows(corpus, "train")
-        lines = [fasttext_line(whole_text(row)) for row in rows]
+        lines = [fasttext_splitter(corpus)(whole_text(row)) for row in rows]
         epochs = 5 if len(rows) > 50_000 else 25
         train_fasttext(lines, [row["label"] for row in rows], epoch=epochs).save_model(str(path))
     return path
@@ -52,5 +57,5 @@ def scikit_learn(estimator, tokenizer=jieba_words):
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
 
-    words = {"tokenizer": tokenizer, "token_pattern": None} if tokenizer else {}
-    return make_pipeline(TfidfVectorizer(sublinear_tf=True, **words), estimator)
+    words = TfidfVectorizer(sublinear_tf=True, tokenizer=tokenizer, token_pattern=None)
+    return make_pipeline(words, estimator)

@@ -136,6 +136,7 @@ class Stacker(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
+    search: bool = False  # keep the dictionaries and factors, and search for the rest
     weighting: Literal["tf", "idf", "tfidf", "tfc", "itc", "tfiwf"] = "itc"
     normalise: bool = True
     smooth: bool = True

@@ -1,7 +1,7 @@
 """Why a model gave a label: the terms for and against it, and the document's keywords."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import msgspec
@@ -11,14 +11,17 @@ from textcls.arrays import F32, I64, U32, kernel
 from textcls.config import model_names
 from textcls.documents import Document
 from textcls.features.rows import TermRows, Vectors
+from textcls.features.vocabulary import UNKNOWN
 from textcls.keywords import Weighted, keywords
 from textcls.model import Model
 from textcls.models.softmax import document_features
 from textcls.predictions import Predictions
+from textcls.text.batch import Chunk, chunks
 
 # A model that is not linear is asked again without each term, so only the heaviest are tried.
 _TERMS_TRIED = 100
 _COMMON_TERMS = 20_000
+_NOTHING = 1e-6
 
 
 class Explanation(msgspec.Struct):
@@ -33,27 +36,22 @@ class Explanation(msgspec.Struct):
 def explain(
     model: Model, documents: Sequence[str | Document], *, idf: F32 | None = None, top: int = 10
 ) -> list[Explanation]:
-    """A term's weight is what it adds to the label's score, over the mean score of the classes."""
+    """A word's weight is what it adds to the label's score, over the mean score of the classes."""
     idf = model.idf if idf is None else idf
-    predictions = model.classify(documents, idf=idf, keep_terms=True)
-    rows, effects = _effects(model, predictions, idf)
-    found_keywords = keywords(model, documents, idf, top)
-    explanations = []
-    for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):
-        strongest = start + np.argsort(-np.abs(effects[start:end]))[: 20 * top]
-        terms = _by_name(model, rows.ids[strongest].tolist(), effects[strongest].tolist())
-        probabilities = predictions.probabilities[row]
-        likeliest = np.argsort(-probabilities, kind="stable")[:top]
-        explanations.append(
-            Explanation(
-                model.labels[predictions.best[row]],
-                float(predictions.confidence[row]),
-                [(model.labels[label], float(probabilities[label])) for label in likeliest],
-                [term for term in terms[:top] if term[1] > 0],
-                [term for term in terms[::-1][:top] if term[1] < 0],
-                found_keywords[row],
-            )
-        )
+    explanations, first = [], 0
+    for chunk in chunks(documents):
+        part = documents[first : first + len(chunk.truncated)]
+        first += len(part)
+        predictions = model.classify(part, idf=idf, keep_terms=True)
+        weighed = _by_word(model, chunk, *_effects(model, predictions, idf))
+        for probabilities, words, found in zip(
+            predictions.probabilities, weighed, keywords(model, part, idf, top), strict=True
+        ):
+            likeliest = np.argsort(-probabilities, kind="stable")
+            labels = [(model.labels[label], float(probabilities[label])) for label in likeliest]
+            supporting = [word for word in words[:top] if word[1] > _NOTHING]
+            opposing = [word for word in words[::-1][:top] if word[1] < -_NOTHING]
+            explanations.append(Explanation(*labels[0], labels[:top], supporting, opposing, found))
     return explanations
 
 
@@ -94,11 +92,33 @@ def base_predictions(model: Model, documents: Sequence[str | Document]) -> dict[
     return dict(zip(model_names(model.config), scores.argmax(axis=2), strict=True))
 
 
-def _by_name(model: Model, terms: Iterable[int], effects: Iterable[float]) -> Weighted:
-    totals: dict[str, float] = defaultdict(float)
-    for term, effect in zip(terms, effects, strict=True):
-        totals[model.term_name(term)] += effect
-    return sorted(totals.items(), key=lambda item: -item[1])
+def _by_word(model: Model, chunk: Chunk, rows: TermRows, effects: F32) -> Iterator[Weighted]:
+    """Spread each term's effect over the characters that it covers, and sum those by word.
+
+    People read words, not the characters and bigrams that a model may use.
+    """
+    text, words, documents, found, weights = model.extractor.read(chunk)
+    terms, ids = len(model.vocabulary), model.vocabulary.ids_of(found.keys)
+    known = np.flatnonzero(ids != UNKNOWN)
+    owners = np.searchsorted(found.offsets[:, -1], known, "right")
+    entries = np.repeat(np.arange(len(rows)), np.diff(rows.offsets)) * terms + rows.ids
+    pairs, places = np.unique(np.append(entries, owners * terms + ids[known]), return_inverse=True)
+    own, seen = np.split(places, [len(entries)])
+    starts, ends = found.starts[known], found.ends[known]
+    shares = np.bincount(own, effects, len(pairs))[seen] / np.bincount(seen)[seen] / (ends - starts)
+    size = len(text.codes) + 1
+    steps = np.bincount(starts, shares, size) - np.bincount(ends, shares, size)
+    before = np.append(0, np.cumsum(np.cumsum(steps)))
+    totals = before[words.ends] - before[words.starts]
+    if weights is not None:
+        totals[weights == 0] = 0
+
+    names = model.extractor.word_names(text, words)
+    for first, last in pairwise(words.offsets[documents].tolist()):
+        by_name: dict[str, float] = defaultdict(float)
+        for name, total in zip(names[first:last], totals[first:last].tolist(), strict=True):
+            by_name[name] += total
+        yield sorted(by_name.items(), key=lambda item: -item[1])
 
 
 def _effects(model: Model, predictions: Predictions, idf: F32) -> tuple[TermRows, F32]:

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.corpora import as_documents, sample_rows
-from textcls.config import Config, Neighbours
+from textcls.config import Config, Neighbours, changed
 from textcls.documents import Document
 from textcls.explain import base_predictions, explain, supporting_terms, top_terms
 from textcls.keywords import choose_keywords
@@ -23,6 +23,14 @@ def test_terms_for_and_against(model):
     predictions = model.classify([TEXT, ""], keep_terms=True)
     names = [name for name, _ in found.supporting[:2]]
     assert supporting_terms(model, predictions, model.idf, 2) == [names, []]
+
+
+def test_characters_and_bigrams_are_credited_to_their_words():
+    config = changed(Config(), {"terms.body": ["words", "characters"]})
+    model = train(as_documents(sample_rows("train")), config=config)
+    (found,) = explain(model, ["冰球馆 锦标赛 股份制"])
+    assert {word for word, _ in found.supporting} == {"冰球馆", "锦标赛"}
+    assert [word for word, _ in found.opposing] == ["股份制"]
 
 
 def test_top_terms_and_base_models(model):

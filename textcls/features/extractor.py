@@ -23,7 +23,7 @@ from textcls.lanes import AHEAD, prefetch
 from textcls.text.batch import Chunk
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser, Text
-from textcls.text.segmenter import Words, segment, senses_of
+from textcls.text.segmenter import Words, segment, senses_of, spell
 from textcls.text.structure import places
 
 _NO_MEANINGS = np.empty((0, 3), np.uint64)
@@ -92,6 +92,14 @@ class Extractor:
         kept = _NO_AMOUNTS if reading.weights is None else np.sign(_amounts(reading)[2])
         bounds = np.ascontiguousarray(reading.found.offsets[:, :2])
         return TermRows(*_count(ids.copy(), kept, bounds, np.empty(terms + 1, np.uint32)))
+
+    def word_names(self, text: Text, words: Words) -> list[str]:
+        """Spell each word, or the synonym that it counts as."""
+        names, meanings = spell(text, words), self._lexicon.meanings
+        if self._meanings is None:
+            return names
+        senses = senses_of(self._lexicon, text, words).tolist()
+        return [meanings[sense].synonym or name for sense, name in zip(senses, names, strict=True)]
 
     def name(self, source: int, spelling: str) -> str:
         """Name a term, given the text in which it was first seen."""

@@ -18,33 +18,46 @@ def document_features(rows: TermRows) -> F32:
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """Scores are multiplied by exp(intercept + slopes · document features) before the softmax."""
+    """A softmax whose sharpness varies by document. It never changes the order of the classes.
+
+    log sharpness = intercept + slopes · document features + peak · log(1 + top - mean score)
+    """
 
     intercept: float
     slopes: F32
+    peak: float = 0.0
 
     def __post_init__(self) -> None:
         require(self.slopes.shape == (DOCUMENT_FEATURES,), "calibration")
 
     def probabilities(self, scores: F32, features: F32) -> F32:
-        return _softmax(scores, features, self.intercept, self.slopes)
+        return _softmax(scores, features, self.intercept, self.slopes, self.peak)
 
 
-def fit_calibration(scores: F32, features: F32, labels: I64, trust: float) -> Calibration:
-    """`trust` is how firmly the scores are held to be calibrated as they are."""
-    standard, mean, spread = standardised(features)
+def fit_calibration(scores: F32, features: F32, labels: I64, trust: float = 5.0) -> Calibration:
+    """Make the best label's probability match how often it is right: that is what users route on.
+
+    `trust` is how firmly the scores are held to be calibrated as they are.
+    """
+    below, right = _below_maximum(scores), scores.argmax(axis=1) == labels
+    peaks = np.log1p(-below.mean(axis=1))
+    standard, mean, spread = standardised(np.column_stack([features, peaks]))
     inputs = np.column_stack([np.ones(len(labels)), standard])
-    ridge = np.array([trust, *[_SLOPE_RIDGE] * DOCUMENT_FEATURES])
+    ridge = np.array([trust, *[_SLOPE_RIDGE] * len(mean)])
 
     def objective(weights: F64) -> tuple[float, F64]:
-        logits = scores * np.exp(np.clip(inputs @ weights, -10, 10)).astype(np.float32)[:, None]
-        loss, gradient = log_loss(logits, labels, 0.0)
-        slope = np.einsum("dc,dc->d", gradient, logits) @ inputs
-        return loss + ridge @ weights**2 / 2, slope + ridge * weights
+        logits = below * np.exp(np.clip(inputs @ weights, -10, 10)).astype(np.float32)[:, None]
+        odds = np.exp(logits)
+        confidence = np.clip(1 / odds.sum(axis=1, dtype=np.float64), 1e-6, 1 - 1e-6)
+        rise = -np.einsum("dc,dc->d", odds, logits) * confidence**2
+        likelihood = np.where(right, confidence, 1 - confidence)
+        slope = (np.where(right, -rise, rise) / likelihood) @ inputs
+        return ridge @ weights**2 / 2 - np.log(likelihood).sum(), slope + ridge * weights
 
     weights = minimise(objective, np.zeros(len(ridge)), len(labels))
     slopes = weights[1:] / spread
-    return Calibration(float(weights[0] - slopes @ mean), slopes.astype(np.float32))
+    intercept = float(weights[0] - slopes @ mean)
+    return Calibration(intercept, slopes[:-1].astype(np.float32), float(slopes[-1]))
 
 
 def standardised(features: F32) -> tuple[F32, F64, F64]:
@@ -117,10 +130,14 @@ def _document_features(words: F32, known: F32) -> F32:
 
 
 @kernel
-def _softmax(scores: F32, features: F32, intercept: float, slopes: F32) -> F32:
+def _softmax(scores: F32, features: F32, intercept: float, slopes: F32, peak: float) -> F32:
     probabilities = _below_maximum(scores)
     for row in range(len(scores)):
-        exponent = intercept + slopes[0] * features[row, 0] + slopes[1] * features[row, 1]
+        height = np.float32(0)
+        for label in range(scores.shape[1]):
+            height -= probabilities[row, label]
+        exponent = intercept + peak * np.log(np.float32(1 + height / scores.shape[1]))
+        exponent += slopes[0] * features[row, 0] + slopes[1] * features[row, 1]
         sharpness, total = np.exp(np.float32(min(max(exponent, -10), 10))), np.float32(0)
         for label in range(scores.shape[1]):
             probabilities[row, label] = np.exp(probabilities[row, label] * sharpness)

@@ -47,10 +47,14 @@ def segment(lexicon: Lexicon, text: Text) -> Words:
 def cut(normaliser: Normaliser, lexicon: Lexicon, strings: Sequence[str]) -> list[list[str]]:
     """Return the words of each string, as strings. Slow: for inspection, not for serving."""
     text = normaliser(strings)
-    starts, ends, offsets = (array.tolist() for array in segment(lexicon, text))
+    words = segment(lexicon, text)
+    spelled = spell(text, words)
+    return [spelled[first:last] for first, last in pairwise(words.offsets.tolist())]
+
+
+def spell(text: Text, words: Words) -> list[str]:
     whole = text.span(0, len(text.codes))
-    words = [whole[start:end] for start, end in zip(starts, ends, strict=True)]
-    return [words[first:last] for first, last in pairwise(offsets)]
+    return [whole[a:b] for a, b in zip(words.starts.tolist(), words.ends.tolist(), strict=True)]
 
 
 def senses_of(lexicon: Lexicon, text: Text, words: Words) -> I32:

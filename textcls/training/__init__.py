@@ -41,8 +41,9 @@ def train(
     try:
         # BLAS sums in another order on several threads.
         with threadpool_limits(1):
-            if config is None:
-                chosen, notes = search(chosen, effort, corpus, lexicon, pool, report)
+            if config is None or chosen.search:
+                start = changed(chosen, {"search": False})
+                chosen, notes = search(start, effort, corpus, lexicon, pool, report)
             return fit_model(chosen, corpus, lexicon, pool, report, notes)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -24,14 +24,17 @@ class Traits(NamedTuple):
     titled: bool
 
     @property
+    def chinese(self) -> bool:
+        return self.han > 0.2
+
+    @property
     def short(self) -> bool:
         return self.words < _SHORT_WORDS
 
 
 def first_guess(traits: Traits) -> Changes:
-    chinese = traits.han > 0.2
     if traits.short:
-        extra = ["characters", "bigrams"] if chinese else ["stems", "pairs"]
+        extra = ["characters", "bigrams"] if traits.chinese else ["stems", "pairs"]
         terms: Changes = {"terms.body": ["words", *extra, "punctuation"]}
     else:
         terms = {"terms.lead": ["words"], "terms.tail": ["words"]}
@@ -47,7 +50,10 @@ def first_guess(traits: Traits) -> Changes:
 
 def term_moves(traits: Traits) -> Iterator[Move]:
     """Changes of views, weighting, factors and selection."""
-    if traits.han > 0.2:
+    if traits.short:  # a headline's first and last words say more than the rest
+        edges = {"lead": ["words"], "tail": ["words"], "lead_weight": 0.25, "tail_weight": 0.25}
+        yield _set({f"terms.{key}": value for key, value in (edges | {"edge_words": 1}).items()})
+    if traits.chinese:
         yield _toggle("body", "characters")
         if traits.short:
             yield _toggle("body", "tags")
@@ -55,7 +61,7 @@ def term_moves(traits: Traits) -> Iterator[Move]:
             yield _toggle("lead", "characters", "bigrams")
             yield _toggle("tail", "characters", "bigrams")
         yield _toggle("body", "bigrams")
-    if traits.han < 0.7:
+    if traits.short or traits.han < 0.7:
         yield _toggle("body", "stems")
         yield _toggle("body", "subwords")
     yield _toggle("body", "pairs")
@@ -63,7 +69,7 @@ def term_moves(traits: Traits) -> Iterator[Move]:
     if traits.titled:
         yield _set({"factors.title": 3, "factors.heading": 2})
     if not traits.short:
-        yield lambda config: {"terms.tail": [] if config.terms.tail else ["words"]}
+        yield _toggle("tail", "words")
         yield _set({"terms.edge_words": 12})
         yield _set({"terms.lead_weight": 0.8})
         yield _set({"terms.edge_words": 50})
@@ -74,7 +80,6 @@ def term_moves(traits: Traits) -> Iterator[Move]:
     yield _set({"weighting": "tfiwf"})
     yield _set({"factors.word_length": 0.5})
     yield _set({"terms.min_documents": 2})
-    yield _toggle("lead", "words")
     yield _set({"factors.first_paragraph": 2, "factors.first_sentence": 1.5})
     yield _set({"factors.part_of_speech": "content"})
     yield _set({"factors.entropy": True})

@@ -17,7 +17,7 @@ import numpy as np
 from textcls.arrays import F32
 from textcls.config import BaseModel, Config, Terms, changed
 from textcls.errors import ConfigError, InputError
-from textcls.models.softmax import Calibration
+from textcls.models.softmax import fit_calibration
 from textcls.models.stacker import Scored, fit_pooled
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
@@ -49,7 +49,6 @@ _MOST_DOCUMENTS, _MOST_CHARACTERS = 100_000, 25_000_000
 _FEWEST_DOCUMENTS = 100
 _SAMPLE_DOCUMENTS = 300
 _LEAST_GAIN = 0.0002
-_UNCALIBRATED = Calibration(0, np.zeros(2, np.float32))
 
 
 class Trial(NamedTuple):
@@ -191,7 +190,8 @@ class _Search:
 
     def _pooled_trial(self, config: Config, data: Scored, size: Size) -> Trial:
         scores = fit_pooled(data).combine(data.scores, data.features)
-        return self._trial(config, _UNCALIBRATED.probabilities(scores, data.features), data, size)
+        calibration = fit_calibration(scores, data.features, data.labels)
+        return self._trial(config, calibration.probabilities(scores, data.features), data, size)
 
     def _trial(self, config: Config, probabilities: F32, data: Scored, size: Size) -> Trial:
         self.trials += 1

@@ -118,6 +118,14 @@ def test_the_search_finds_the_view_that_the_data_needs(preset):
     assert accuracy(train(documents[:200], preset="fast"), documents[200:]) < 0.7
 
 
+def test_a_search_keeps_the_dictionary_of_its_config(tmp_path):
+    (tmp_path / "synonyms.txt").write_text("球队,甲乙丙", "utf-8")
+    changes = {"search": True, "dictionaries.synonyms": [tmp_path / "synonyms.txt"]}
+    model = train(TRAIN, config=changed(Config(), changes), preset="fast")
+    assert "characters" in model.config.terms.body and not model.config.search
+    assert model.labels[model.classify(["甲乙丙"]).best[0]] == "体育"
+
+
 def test_an_unknown_preset_names_the_choices():
     with pytest.raises(ConfigError, match="'quick'; choose from fast, default, best"):
         train(TRAIN, preset="quick")
