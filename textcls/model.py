@@ -1,5 +1,6 @@
 """A trained model: all that decides a result, and the serving path through it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +55,8 @@ class Model:
     thresholds: F32  # the least confidence at which each label is given
     sample: TermRows  # for the guard on live IDF
     profile: Profile
+    # A hash of the rest. It is stored, so that it stays the same in releases with more fields.
+    version: str = ""
 
     def __post_init__(self) -> None:
         terms, classes = len(self.vocabulary), len(self.labels)
@@ -71,13 +74,12 @@ class Model:
         self.ensemble.check(terms, classes)
         self.sample.check(terms)
         require(self.weighting.terms == terms, "weighting")
+        if not self.version:
+            object.__setattr__(self, "version", content_hash(self)[:12])
+        require(re.fullmatch("[0-9a-f]{12}", self.version), "version")
 
     def __repr__(self) -> str:
         return f"<Model {self.version}: {len(self.labels)} classes, {len(self.vocabulary):,} terms>"
-
-    @cached_property
-    def version(self) -> str:
-        return content_hash(self)[:12]
 
     @cached_property
     def idf(self) -> F32:
@@ -102,7 +104,7 @@ class Model:
 
     def warm_up(self) -> None:
         """Build the tables and load the kernels now, so that the first batch does not wait."""
-        self.classify([self.version, Document("文本", "标题")])
+        self.classify(["text", Document("文本", "标题")])
 
     def idf_from(self, statistics: Statistics) -> F32:
         return global_weights(self.config, statistics)
