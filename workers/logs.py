@@ -23,7 +23,7 @@ def configure_logging(settings: LogSettings) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(as_json=settings.log_format == "json"))
     if settings.log_level != "debug":
-        # kafka-python logs each retry as an error. What matters is raised, and logged once.
+        # The Kafka clients log each retry as an error. What matters is raised, and logged once.
         handler.addFilter(lambda record: not record.name.startswith("kafka."))
     # Libraries stay at warnings whatever the level: kafka-python's debug lines hold whole messages.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -129,6 +129,11 @@ class KafkaSettings:
         return min(1000, self.session_timeout_ms // 4)
 
     @property
+    def join_timeout(self) -> float:
+        # A rebalance may have to wait out a dead member's session.
+        return self.kafka_session_timeout + self.kafka_timeout
+
+    @property
     def transaction_timeout_ms(self) -> int:
         # A dead worker's open transaction holds up readers, so it ends when its membership does.
         return max(self.session_timeout_ms, self.timeout_ms)

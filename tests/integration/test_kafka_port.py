@@ -6,12 +6,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
+from kafka import KafkaAdminClient, TopicPartition
 from kafka.partitioner.default import murmur2
 
 from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import wait_until
 from workers.kafka import open_consumer, open_producer
-from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
+from workers.kafka.port import CorruptLogError, KafkaError, SizeLimits, TooLargeError
 from workers.settings import KafkaSettings
 
 
@@ -169,9 +170,34 @@ def test_sasl_over_tls(port, kafka, mechanism):
     assert take(port.consumer(**login), 1)[0] == [b"secret"]
 
 
-def test_lag_counts_records_that_retention_took_unread(kafka):
-    from kafka import KafkaAdminClient, TopicPartition
+def test_a_refused_login_is_an_error_and_not_an_idle_topic(port, kafka):
+    login = {
+        "kafka_bootstrap": kafka.secure_bootstrap,
+        "kafka_ca_file": kafka.ca_file,
+        "kafka_sasl_mechanism": "PLAIN",
+        "kafka_username": kafka.username,
+        "kafka_password": "wrong",
+    }
+    with pytest.raises(KafkaError, match="Authentication failed"):
+        take(port.consumer(**login, kafka_timeout=3, kafka_session_timeout=1), 1)
 
+
+def test_a_header_name_that_is_not_utf8(port):
+    class Damaged(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    producer = port.producer(kafka_client="kafka-python")
+    producer.send(port.topic, [b"k"] * 2, numbered(2), [[(Damaged("x"), b"v")], [("fine", b"v")]])
+    producer.flush()
+    if port.settings.kafka_client == "confluent":
+        assert take(port.consumer(), 2, "headers")[0] == [None, [("fine", b"v")]]
+    else:
+        with pytest.raises(CorruptLogError, match="--kafka-client confluent"):
+            take(port.consumer(), 2)
+
+
+def test_lag_counts_records_that_retention_took_unread(kafka):
     with ExitStack() as clients:
         port = Port(kafka, "kafka-python", clients)
         port.pipeline.send(numbered(10), keys=[b"same"] * 10)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import itemgetter
@@ -27,6 +28,10 @@ from workers.kafka.port import (
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
+# Without a handler, a command's one-line error would follow a page of retries.
+_LOGGER = logging.getLogger("kafka.librdkafka")
+_LOGGER.addHandler(logging.NullHandler())
+
 _ERRORS = {
     Code.MSG_SIZE_TOO_LARGE: TooLargeError,
     Code.RECORD_LIST_TOO_LARGE: TooLargeError,
@@ -39,7 +44,7 @@ def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
     options = {
         "bootstrap.servers": ",".join(settings.brokers),
         "client.id": "textcls",
-        "logger": logging.getLogger("librdkafka"),
+        "logger": _LOGGER,
         "reconnect.backoff.max.ms": 1000,
         "socket.timeout.ms": settings.timeout_ms,
         "socket.nagle.disable": True,
@@ -73,7 +78,10 @@ class GroupConsumer:
         self._revoked = False
         # Closing must not free the client under a commit that was given up on.
         self._in_use = threading.Lock()
+        self._joining_since: float | None = time.monotonic()
+        self._last_error = "no answer in time"
         options = {
+            "error_cb": self._on_error,
             "group.id": group,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
@@ -91,13 +99,16 @@ class GroupConsumer:
         }
         with _translated(settings, "connect"):
             self._consumer = confluent_kafka.Consumer(_connection_options(settings) | options)
-            self._consumer.subscribe(list(topics), on_revoke=self._on_revoke)
+            self._consumer.subscribe(
+                list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke
+            )
 
     def poll(self, max_records: int, timeout: float) -> Batch:
         with _translated(self._settings, "read"):
             # `consume` would wait for a full batch.
             first = self._consumer.poll(timeout)
             if first is None:
+                self._check_joining()
                 return Batch()
             self._revoked = False
             messages = [first, *self._consumer.consume(max_records - 1, 0)]
@@ -134,7 +145,20 @@ class GroupConsumer:
             bounded(CLOSE_SECONDS, close)
 
     def _on_revoke(self, consumer: object, partitions: object) -> None:
-        self._revoked = True
+        self._revoked, self._joining_since = True, time.monotonic()
+
+    def _on_assign(self, consumer: object, partitions: object) -> None:
+        self._joining_since, self._last_error = None, "no answer in time"
+
+    def _on_error(self, error: Code) -> None:
+        if error.code() != Code._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+
+    def _check_joining(self) -> None:
+        """librdkafka retries a refused login for ever, and polls as if the topic were idle."""
+        since = self._joining_since
+        if since is not None and time.monotonic() - since > self._settings.join_timeout:
+            raise KafkaError(self._settings.failure("join the group", self._last_error))
 
 
 class BatchProducer:
@@ -216,8 +240,21 @@ def _to_batch(messages: list[Message]) -> Batch:
         list(map(itemgetter(1), map(Message.timestamp, messages))),
         column(Message.key),
         column(Message.value),
-        column(Message.headers),
+        _headers(messages),
     )
+
+
+def _headers(messages: list[Message]) -> list[Any]:
+    """A message has none if a header's name isn't UTF-8, which brokers don't check."""
+    found: list[Any] = []
+    # One pass: asked again, such a message returns a broken tuple that crashes Python.
+    unread = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(unread)
+        except (UnicodeDecodeError, SystemError):
+            found.append(None)
+    return found
 
 
 def _positions(offsets: Offsets) -> list[TopicPartition]:

@@ -75,7 +75,10 @@ def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
     try:
         yield
     except errors.CorruptRecordError as error:
-        raise CorruptLogError(settings.failure(action, error)) from None
+        cause = str(error)
+        if "UnicodeDecodeError" in cause:
+            cause = "a header's name is not UTF-8; --kafka-client confluent reads past it"
+        raise CorruptLogError(settings.failure(action, cause)) from None
     except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
         raise TooLargeError(settings.failure(action, error)) from None
     except (errors.KafkaError, OSError) as error:
@@ -162,7 +165,7 @@ class GroupConsumer:
         if self._consumer.group_metadata().state == MemberState.STABLE:
             self._was_member = now
             return True
-        if now - self._was_member > settings.kafka_session_timeout + settings.kafka_timeout:
+        if now - self._was_member > settings.join_timeout:
             raise KafkaError(settings.failure("join the group", "no answer in time"))
         return False
 
