@@ -12,6 +12,8 @@ import time
 from itertools import cycle, islice, product
 from pathlib import Path
 
+import numpy as np
+
 from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import Cli, KafkaServer, RedisServer
 from textcls.readers import read_labelled
@@ -19,15 +21,21 @@ from textcls.readers import read_labelled
 FEEDBACK_SHARE = 0.02  # what the review topic asks for by default
 
 
-def drain_rate(service, counter, total):
-    """Messages a second, from when the first tenth is done, which leaves out starting up."""
+def drain(service, counter, total, redis):
+    """Return messages a second, and the service's and Redis's CPU microseconds a message.
+
+    The clock starts when the first tenth is done, which leaves out starting up.
+    """
 
     def reach(count):
         service.wait_until(lambda: service.metric(counter) >= count, timeout=900, interval=0.25)
-        return service.metric(counter), time.perf_counter()
+        done, now, cpu = service.metric(counter), time.perf_counter(), redis.info("cpu")
+        own = service.metric("process_cpu_seconds_total")
+        return np.array([done, now, own, cpu["used_cpu_user"] + cpu["used_cpu_sys"]])
 
-    (first, start), (last, end) = reach(total / 10), reach(total)
-    return (last - first) / (end - start)
+    start = reach(total / 10)
+    done, seconds, own, in_redis = reach(total) - start
+    return done / seconds, 1e6 * own / done, 1e6 * in_redis / done
 
 
 def measure(cli, kafka, redis, documents, count, client, truth):
@@ -43,17 +51,17 @@ def measure(cli, kafka, redis, documents, count, client, truth):
         verdicts = [{"id": f"d{n}", "label": d.label} for n, d in rows[:: int(1 / FEEDBACK_SHARE)]]
         pipeline.send(verdicts, topic=pipeline.names.feedback)
 
-    worker = cli.start("worker")
-    worker_rate = drain_rate(worker, "textcls_documents_total", count)
-    worker.stop()
     with redis.client() as connection:
+        worker = cli.start("worker")
+        worker_speed = drain(worker, "textcls_documents_total", count, connection)
+        worker.stop()
         monitor = cli.start("monitor", "--no-console", "--join-capacity", 2 * count)
-        monitor_rate = drain_rate(monitor, "textcls_monitor_labels_total", count)
+        monitor_speed = drain(monitor, "textcls_monitor_labels_total", count, connection)
         monitor.stop()
         before = connection.info("memory")["used_memory"]
         connection.delete(*connection.keys(f"{cli.namespace}:quality:*:join:*"))
         used = before - connection.info("memory")["used_memory"]
-    return worker_rate, monitor_rate, used / count
+    return worker_speed, monitor_speed, used / count
 
 
 def main():
@@ -64,8 +72,8 @@ def main():
     parser.add_argument("--client", choices=CLIENTS, action="append")
     options = parser.parse_args()
     documents = read_labelled(options.corpus)
-    print("| Client | Verdicts | Worker, a second | Monitor | Ratio | Redis MB a million ids |")
-    print("|---|---|---|---|---|---|")
+    print("| Client | Verdicts | Worker, a second | Monitor | Ratio ", end="")
+    print("| CPU µs: worker; monitor + Redis | Redis MB a million ids |\n" + "|---" * 7 + "|")
     with (
         tempfile.TemporaryDirectory() as folder,
         KafkaServer(Path(folder, "kafka"), quick_start=False) as kafka,
@@ -78,8 +86,9 @@ def main():
                     cli, kafka, redis, documents, options.documents, client, truth
                 )
             verdicts = "in every document" if truth else f"feedback on {FEEDBACK_SHARE:.0%}"
-            rates = f"{worker:,.0f} | {monitor:,.0f} | {monitor / worker:.2f}"
-            print(f"| {client} | {verdicts} | {rates} | {size:.0f} |", flush=True)
+            rates = f"{worker[0]:,.0f} | {monitor[0]:,.0f} | {monitor[0] / worker[0]:.2f}"
+            cpu = f"{worker[1]:.1f}; {monitor[1]:.1f} + {monitor[2]:.1f}"
+            print(f"| {client} | {verdicts} | {rates} | {cpu} | {size:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def main(corpus: Path) -> None:
     print(f"{(active != candidate).mean():.1%} of documents\n")
     print(f"| Candidate | Paired verdicts | Rolled back, of {ROLLOUTS} | Median verdicts |")
     print("|---|---|---|---|")
-    cases = [("worse", (active, candidate), n) for n in (2_000, 4_000)]
+    cases = [("worse", (active, candidate), 2_000)]
     cases += [("equal", made_equal(active, candidate), n) for n in (2_000, 20_000)]
     for name, models, verdicts in cases:
         stops = simulate(*models, verdicts)

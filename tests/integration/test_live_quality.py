@@ -13,8 +13,10 @@ from tests.corpora import ROOT, sample_model, sample_rows
 from tests.pipeline import Pipeline
 from tests.servers import wait_until
 from tests.workers.monitor.joining import label
+from workers.kafka.cluster import Cluster
 from workers.monitor.lag import LagWatcher
 from workers.monitor.quality import UNKNOWN
+from workers.settings import KafkaSettings, Names
 
 ALERTS = ROOT / "deploy" / "prometheus" / "alerts.yml"
 DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"
@@ -79,7 +81,7 @@ def dashboard_queries():
 
 
 def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_monitor(
-    stack, pipeline, prometheus, model, model_file, weak_model_file
+    stack, pipeline, prometheus, registry, model, weak_model
 ):
     rng, names = random.Random(0), pipeline.names
     rows = documents(3_000)
@@ -89,10 +91,10 @@ def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_mo
     early, late = verdicts[:600], verdicts[600:]
     mistakes = [{"id": v["id"], "label": rng.choice(model.labels)} for v in verdicts[::3]]
 
-    stack.run("publish", model_file)
-    stack.run("publish", weak_model_file, "--shadow")
+    registry.publish(model)
+    registry.publish(weak_model, "shadow", 20)
     stack.run("rollout", "abort")
-    stack.run("publish", weak_model_file, "--shadow")
+    registry.publish(weak_model, "shadow", 20)
     workers = [stack.start("worker", "--audit-rate", 0.25) for _ in range(2)]
     doomed, survivor = stack.start("monitor"), stack.start("monitor")
     for service in (*workers, doomed, survivor):
@@ -157,11 +159,10 @@ def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_mo
     assert successor.stop() == 0
 
 
-def test_a_worse_canary_is_rolled_back_with_its_evidence(
-    stack, pipeline, model, weak_model, model_file, weak_model_file
-):
-    stack.run("publish", model_file)
-    stack.run("publish", weak_model_file, "--canary", 50)
+def test_a_worse_canary_is_rolled_back_with_its_evidence(stack, pipeline, registry, model):
+    worse = sample_model("fewer")
+    registry.publish(model)
+    registry.publish(worse, "canary", 50)
     worker, monitor = stack.start("worker"), stack.start("monitor")
     worker.wait_ready()
     pipeline.send(documents(2_000))
@@ -171,7 +172,7 @@ def test_a_worse_canary_is_rolled_back_with_its_evidence(
     state = json.loads(stack.run("rollout", "--json").stdout)
     assert (state["active"], state["candidate"]) == (model.version, None)
     (decision,) = state["decisions"]
-    assert (decision["action"], decision["candidate"]) == ("rolled back", weak_model.version)
+    assert (decision["action"], decision["candidate"]) == ("rolled back", worse.version)
     assert decision["evidence"]["high"] < 0 < decision["evidence"]["pairs"] < 1_200
     stamp = "textcls_rollout_decision_timestamp_seconds"
     monitor.wait_until(lambda: monitor.metric(stamp, action="rolled_back") == decision["time"])
@@ -241,3 +242,15 @@ def test_a_server_that_never_answers_ends_the_monitor_with_one_line(stack):
     assert monitor.process.wait(120) == 1
     assert f"can't use Redis at {stack.closed_address}" in monitor.log.splitlines()[-1]
     assert "Traceback" not in monitor.log
+
+
+def test_a_monitor_waits_for_the_labels_topic_and_creates_the_feedback_topic(stack, kafka):
+    names = Names(stack.namespace)
+    monitor = stack.start("monitor", "--no-console").wait_for_log("textcls topics create")
+    status, state = monitor.get("/readyz")
+    assert status == 503
+    assert names.labels in state
+    with Cluster(KafkaSettings(kafka.bootstrap)) as cluster:
+        cluster.create_topics([names.labels], 2)
+        monitor.wait_ready()
+        assert cluster.partitions(names.feedback) == [0, 1]

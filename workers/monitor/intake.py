@@ -13,6 +13,7 @@ from redis import Redis
 
 from textcls.errors import InputError
 from workers.kafka import open_consumer
+from workers.kafka.cluster import Cluster
 from workers.kafka.port import Batch, Consumer, KafkaError
 from workers.monitor.entries import Outcome
 from workers.monitor.joiner import Joiner
@@ -41,9 +42,13 @@ class Intake:
 
     def run(self, stop: threading.Event) -> None:
         names = self._names
+        topics = [names.labels, names.feedback]
         while not stop.is_set():
             try:
-                topics = [names.labels, names.feedback]
+                # A consumer would wait on a missing topic in silence.
+                with Cluster(self._kafka) as cluster:
+                    cluster.require(names.labels)
+                    cluster.create_topics([names.feedback], len(cluster.partitions(names.labels)))
                 with closing(open_consumer(self._kafka, names.monitor_group, topics)) as consumer:
                     self._consume(consumer, stop)
             except KafkaError as error:
