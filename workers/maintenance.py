@@ -10,8 +10,8 @@ from textcls.settings import setting
 from workers.background import Background
 from workers.reloader import Reloader
 from workers.store.connection import reaching
-from workers.store.deployment import Deployment, StoredModel
-from workers.store.heartbeats import live_workers
+from workers.store.deployment import StoredModel
+from workers.store.heartbeats import beat_as_monitor, live_workers
 from workers.store.stream import Stream, StreamCounts
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,10 @@ class IdfSettings:
 
 
 class Maintenance(Background):
-    """Any number may run. `deployment` is the record as last seen, or None in an outage."""
+    """Any number may run at once."""
 
     def __init__(self, reloader: Reloader, settings: IdfSettings) -> None:
         super().__init__("maintenance", min(UPKEEP_SECONDS, settings.idf_interval))
-        self.deployment: Deployment | None = None
         self._reloader, self._registry, self._settings = reloader, reloader.registry, settings
         self._problem: str | None = None
 
@@ -42,11 +41,12 @@ class Maintenance(Background):
         except TextclsError as error:
             if str(error) != self._problem:
                 log.warning("upkeep failed: %s", error)
-            self.deployment, self._problem = None, str(error)
+            self._problem = str(error)
 
     def _maintain(self) -> None:
-        self.deployment = deployment = self._registry.restore()
-        live_workers(self._registry)
+        deployment = self._registry.restore()
+        beat_as_monitor(self._registry)
+        live_workers(self._registry)  # forgets those that died
         if deployment is None:
             return
         self._registry.back_up(deployment)

@@ -7,7 +7,7 @@ from workers.kafka.cluster import Cluster
 from workers.settings import Names
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment
-from workers.store.heartbeats import Heartbeat, live_workers
+from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
 from workers.store.registry import NO_MODEL, Registry
 
 # Seconds after a change within which a worker has loaded it, and has said so.
@@ -78,6 +78,8 @@ def _redis(status: Status, registry: Registry) -> None:
     status.workers, status.deployment = live_workers(registry), registry.deployment()
     if not status.workers:
         status.problems.append("no worker is running: start `textcls worker`")
+    if not monitor_is_live(registry):
+        status.problems.append("no monitor is running: start `textcls monitor`")
     if (deployment := status.deployment) is None:
         status.problems.append(NO_MODEL)
         return

@@ -88,7 +88,7 @@ def test_idf_shows_the_terms_that_moved_and_pins(textcls, registry, model):
 def test_status_names_each_thing_that_is_wrong(textcls, stack, redis_server):
     redis_server.client().config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
     shown = textcls("status", status=1)
-    for problem in ("topics create", "noeviction", "no worker", "textcls publish"):
+    for problem in ("topics create", "noeviction", "no worker", "no monitor", "textcls publish"):
         assert problem in shown
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from textcls.arrays import F32
+from textcls.arrays import F32, F64
 from textcls.model import Model
 from workers.settings import Names
 from workers.store.registry import Registry, RegistrySettings, open_registry
@@ -54,22 +54,22 @@ def show(
     if shown and top:
         popularity = stream.statistics.counts if stream else np.zeros(len(model.idf))
         print()
-        _print_moves(model, registry.load_idf(model, shown), shown, popularity.astype("f4"), top)
+        _print_moves(model, registry.load_idf(model, shown), shown, popularity, top)
 
 
-def _print_moves(model: Model, idf: F32, epoch: int, popularity: F32, top: int) -> None:
+def _print_moves(model: Model, idf: F32, epoch: int, popularity: F64, top: int) -> None:
     change = np.divide(idf - model.idf, model.idf, out=np.zeros_like(idf), where=model.idf != 0)
     # Many terms stop at the same limit; of those, the stream's commonest come first.
-    order = np.lexsort((-popularity, -np.abs(change).round(3)))[:top]
+    order = np.lexsort((-popularity, -np.abs(change).round(3)))
+    # One spelling can be several terms: a word, a pair of characters, a word of the lead.
+    terms: dict[str, int] = {}
+    for term in order[change[order] != 0]:
+        terms.setdefault(model.term_name(int(term)), int(term))
+        if len(terms) == top:
+            break
     rows = [
-        (
-            model.term_name(term),
-            f"{model.idf[term]:.2f}",
-            f"{idf[term]:.2f}",
-            f"{change[term]:+.1%}",
-        )
-        for term in order.tolist()
-        if change[term]
+        (name, f"{model.idf[term]:.2f}", f"{idf[term]:.2f}", f"{change[term]:+.1%}")
+        for name, term in terms.items()
     ]
     print_table(f"Term|>IDF at epoch 0|>At epoch {epoch}|>Change", rows)
 

@@ -105,6 +105,7 @@ class Deployment(msgspec.Struct):
             self.end_rollout()
 
     def start_rollout(self, version: str, mode: Mode, percent: float, now: float) -> None:
+        """Naming the present candidate changes its mode and share, and keeps its evidence."""
         if version == self.active:
             raise RegistryError(f"model {version} is already active, so it can't be a candidate")
         if not 0 < percent <= 100:

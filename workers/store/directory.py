@@ -28,7 +28,7 @@ class ModelDirectory:
     def read(self, name: str) -> bytes | None:
         try:
             return (self.path / name).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except OSError:
             return None
 
     def deployment(self) -> Deployment | None:

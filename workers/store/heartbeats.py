@@ -1,4 +1,4 @@
-"""What each worker serves, for `textcls status`."""
+"""What each worker serves, and whether a monitor runs, for `textcls status`."""
 
 import msgspec
 
@@ -39,3 +39,13 @@ def live_workers(registry: Registry) -> list[Heartbeat]:
     since = registry.now() - ALIVE_SECONDS
     forget(registry, *(b.worker for b in beats if b.at < since))
     return sorted((b for b in beats if b.at >= since), key=lambda b: b.worker)
+
+
+def beat_as_monitor(registry: Registry) -> None:
+    with reaching(registry.redis):
+        registry.redis.set(registry.key("monitor"), 1, ex=3 * ALIVE_SECONDS)
+
+
+def monitor_is_live(registry: Registry) -> bool:
+    with reaching(registry.redis):
+        return bool(registry.redis.exists(registry.key("monitor")))

@@ -62,7 +62,7 @@ class Registry:
         self.redis = redis
         self.namespace = namespace
         self.directory = directory
-        self.backup_error: str | None = None
+        self._backup_error: str | None = None
         self._record = self.key("deployment")
 
     def key(self, *parts: object) -> str:
@@ -132,12 +132,6 @@ class Registry:
 
         return self._change(edit)
 
-    def start_rollout(self, prefix: str, mode: Mode, percent: float) -> Deployment:
-        """Naming the present candidate changes its mode and share, and keeps its evidence."""
-        return self._change(
-            lambda d, now: d.start_rollout(self._stored(d.find(prefix)), mode, percent, now)
-        )
-
     def promote(self, rollout: str | None) -> bool:
         """Make the candidate active. Return False, and do nothing, if that rollout has ended."""
         return self._end_rollout(rollout, promote=True)
@@ -180,16 +174,16 @@ class Registry:
         return self._change(edit)
 
     def back_up(self, deployment: Deployment, files: Mapping[str, bytes] | None = None) -> None:
-        """Copy to the model directory. A failure is logged, and left in `backup_error`."""
+        """Copy to the model directory. A failure is logged once, and stops nothing."""
         fresh = files or {}
         try:
             self.directory.save(deployment, lambda n: fresh.get(n) or self._file(n), fresh)
-            self.backup_error = None
+            self._backup_error = None
         except OSError as error:
             problem = f"can't keep a copy of the models in {self.directory.path}: {error.strerror}"
-            if problem != self.backup_error:
+            if problem != self._backup_error:
                 log.warning("%s; set TEXTCLS_MODEL_DIR", problem)
-            self.backup_error = problem
+            self._backup_error = problem
 
     def restore(
         self, known: Deployment | None = None, held: Callable[[str], bytes | None] = lambda _: None
@@ -200,7 +194,7 @@ class Registry:
         """
         try:
             saved = self.directory.deployment()
-        except (OSError, RegistryError) as error:
+        except RegistryError as error:
             log.debug("the model directory can't be read: %s", error)
             saved = None
         copy = saved if known is None or (saved and saved.revision > known.revision) else known
