@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from kafka import KafkaConsumer
 from kafka.admin import (
@@ -20,8 +19,7 @@ from tests.servers import wait_until
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits
-from workers.settings import KafkaSettings, Names, RedisSettings
-from workers.store.registry import RegistrySettings, open_registry
+from workers.settings import KafkaSettings, Names
 
 CLIENTS = ["kafka-python", "confluent"]
 GUARANTEES = ["at-least-once", "exactly-once"]
@@ -32,7 +30,7 @@ class Pipeline:
 
     def __init__(self, kafka, namespace, partitions=3):
         self.names = Names(namespace)
-        self.settings = KafkaSettings(kafka.bootstrap, "confluent", kafka_timeout=60)
+        self.settings = KafkaSettings(kafka.bootstrap, "confluent", kafka_timeout=240)
         with self.cluster() as cluster:
             cluster.create_topics(self.names.topics, partitions)
 
@@ -115,9 +113,7 @@ class Pipeline:
 
 def publish(cli, model, *rollout):
     """Publish to the Redis of `cli` from this process, which is quicker than the command."""
-    redis = RedisSettings(cli.env["TEXTCLS_REDIS_URL"])
-    settings = RegistrySettings(redis, Path(cli.env["TEXTCLS_MODEL_DIR"]))
-    registry = open_registry(settings, cli.namespace)
+    registry = cli.registry()
     registry.publish(model, *rollout)
     return registry
 

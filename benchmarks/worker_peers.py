@@ -1,0 +1,141 @@
+"""What a team would run in place of the worker. `benchmarks.worker` starts these.
+
+    python -m benchmarks.worker_peers fasttext|quix|copy [FASTTEXT_MODEL]
+
+Each reads TEXTCLS_DOCUMENTS_TOPIC, and commits only what the broker has acknowledged.
+"""
+
+import gc
+import os
+import sys
+
+import msgspec
+
+from benchmarks.peers import fasttext_line
+
+BOOTSTRAP = os.environ["TEXTCLS_KAFKA_BOOTSTRAP"]
+SOURCE = os.environ["TEXTCLS_DOCUMENTS_TOPIC"]
+SINK = os.environ["TEXTCLS_NAMESPACE"] + ".labels"
+GROUP = os.environ["TEXTCLS_NAMESPACE"] + ".workers"
+BATCH = 10_000
+# The worker's own client settings.
+CONSUMER = {
+    "fetch.queue.backoff.ms": 5,
+    "fetch.max.bytes": 16 << 20,
+    "max.partition.fetch.bytes": 4 << 20,
+    "check.crcs": True,
+}
+PRODUCER = {"enable.idempotence": True, "linger.ms": 50, "partitioner": "murmur2_random"}
+
+
+class Document(msgspec.Struct, gc=False):
+    id: str
+    text: str
+
+
+class Label(msgspec.Struct, gc=False):
+    id: str
+    label: str
+    confidence: float
+    model: str
+    idf_epoch: int
+    partition: int
+    offset: int
+
+
+def fasttext_loop(path):
+    """confluent-kafka in batches, msgspec, and fastText's batch call."""
+    import fasttext
+    from confluent_kafka import Consumer, Producer
+
+    model, failures = fasttext.load_model(path), []
+    decode, encode = msgspec.json.Decoder(Document).decode, msgspec.json.Encoder().encode
+    connection = {"bootstrap.servers": BOOTSTRAP, "socket.nagle.disable": True}
+    group = {"group.id": GROUP, "auto.offset.reset": "earliest", "enable.auto.commit": False}
+    reports = {"delivery.report.only.error": True, "on_delivery": lambda e, _: failures.append(e)}
+    consumer = Consumer(connection | CONSUMER | group)
+    producer = Producer(connection | PRODUCER | reports)
+    consumer.subscribe([SOURCE])
+    produce = producer.produce
+    while True:
+        if not (messages := consumer.consume(BATCH, 0.02)):
+            continue
+        documents = [decode(message.value()) for message in messages]
+        labels, scores = model.predict([fasttext_line(document.text) for document in documents])
+        for message, document, (label,), score in zip(
+            messages, documents, labels, scores, strict=True
+        ):
+            place = message.partition(), message.offset()
+            value = Label(document.id, label[9:], round(score.item(), 4), "3f9c01ab72de", 0, *place)
+            produce(SINK, encode(value), message.key() or document.id)
+        if producer.flush(30) or failures:
+            raise RuntimeError(failures)
+        consumer.commit(asynchronous=False)
+
+
+def quix_application(path):
+    import fasttext
+    from quixstreams import Application, message_context
+
+    model = fasttext.load_model(path)
+
+    def classify(document):
+        (label,), (score,) = (
+            found[0] for found in model.predict([fasttext_line(document["text"])])
+        )
+        source = message_context()
+        return {
+            "id": document["id"],
+            "label": label[9:],
+            "confidence": round(float(score), 4),
+            "model": "3f9c01ab72de",
+            "idf_epoch": 0,
+            "partition": source.partition,
+            "offset": source.offset,
+        }
+
+    application = Application(
+        BOOTSTRAP,
+        consumer_group=GROUP,
+        auto_offset_reset="earliest",
+        consumer_extra_config=CONSUMER,
+        producer_extra_config=PRODUCER,
+        loglevel="WARNING",
+    )
+    application.dataframe(application.topic(SOURCE)).apply(classify).to_topic(
+        application.topic(SINK)
+    )
+    application.run()
+
+
+def copy_loop():
+    """kafka-python, copying each message to the same partition of the output."""
+    from kafka import KafkaConsumer, KafkaProducer
+
+    common = {"bootstrap_servers": BOOTSTRAP, "metrics_enabled": False}
+    consumer = KafkaConsumer(
+        SOURCE,
+        group_id=GROUP,
+        auto_offset_reset="earliest",
+        enable_auto_commit=False,
+        fetch_max_bytes=16 << 20,
+        max_partition_fetch_bytes=4 << 20,
+        **common,
+    )
+    producer = KafkaProducer(linger_ms=50, batch_size=500_000, **common)
+    send = producer.send
+    while True:
+        polled = consumer.poll(100, BATCH).values()
+        futures = [send(SINK, r.value, r.key, None, r.partition) for part in polled for r in part]
+        if futures:
+            producer.flush(30)
+            if not all(future.succeeded() for future in futures):
+                raise RuntimeError("a write failed")
+            consumer.commit()
+
+
+if __name__ == "__main__":
+    gc.set_threshold(100_000)
+    {"fasttext": fasttext_loop, "quix": quix_application, "copy": copy_loop}[sys.argv[1]](
+        *sys.argv[2:]
+    )
