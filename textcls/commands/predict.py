@@ -1,5 +1,6 @@
 """`textcls predict`"""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +29,9 @@ def predict(
 
     A row without an id gets its number, counted from 1.
     """
+    # Rows form no cycles, and by default each batch of them would set off a collection.
+    gc.set_threshold(100_000)
+
     from textcls.modelfile import read_model
 
     model = read_model(model_path)

@@ -10,9 +10,9 @@ from itertools import islice
 from textcls.decoding import MAX_MESSAGE_BYTES
 from textcls.errors import ConfigError, InputError
 from textcls.readers.options import ReadOptions
-from textcls.readers.rows import Batch, in_batches
+from textcls.readers.rows import Batch, in_groups
 from textcls.readers.source import Source
-from textcls.readers.tables import Cells, Layout, find_header, guess_layout, table_rows
+from textcls.readers.tables import Cells, Layout, find_header, guess_layout, table_batches
 
 _SEPARATORS = "\t,;|"
 _SAMPLE_ROWS = 1000
@@ -28,10 +28,10 @@ def read_delimited(source: Source, options: ReadOptions, labelled: bool) -> Iter
     table = _split(source, source.lines(), separator)
     if not layout.header_line and source.sample and _EXCEL_HINT.match(source.sample[0]):
         table = islice(table, 1, None)
-    rows = table_rows(
-        table, layout, options, labelled=labelled, separator=separator, error=source.error
+    groups = in_groups(table, source.ends_block)
+    return table_batches(
+        groups, layout, options, labelled=labelled, separator=separator, error=source.error
     )
-    return in_batches(rows, lambda: source.drained)
 
 
 def looks_delimited(source: Source, options: ReadOptions) -> bool:

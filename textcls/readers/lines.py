@@ -27,7 +27,7 @@ def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator
 
 
 def read_fasttext(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
-    return in_batches(_fasttext_rows(source), lambda: source.drained)
+    return in_batches(_fasttext_rows(source), source.ends_block)
 
 
 def _fasttext_rows(source: Source) -> Iterator[Row]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from textcls.decoding import copy_fields, pick
 from textcls.documents import Document, SeveralLabels, compose, is_missing, to_id, to_label
 from textcls.errors import InputError
 from textcls.readers.names import CONTENT
 
-_MAX_ROWS = 2048
-_MAX_CHARACTERS = 2**18
+_T = TypeVar("_T")
+_BATCH_CHARACTERS = 2**18
+_ROW_CHARACTERS = 100  # what a row costs beside its text
 
 
 class Extras(NamedTuple):
@@ -56,24 +57,37 @@ def make_row(
     return place, document, Extras(html or None, several_labels) if html or several_labels else None
 
 
-def in_batches(rows: Iterable[Row], is_due: Callable[[], bool] = bool) -> Iterator[Batch]:
-    """Group rows. Those before a bad one are handed on before its error is raised."""
-    pending: list[Row] = []
-    size = 0
+def in_groups(items: Iterable[_T], ends_group: Callable[[_T], bool]) -> Iterator[list[_T]]:
+    """The items before a bad one are handed on before its error is raised."""
+    group: list[_T] = []
     try:
-        for row in rows:
-            pending.append(row)
-            _, document, extras = row
-            size += len(document.text) + (len(extras.html or "") if extras else 0)
-            if size >= _MAX_CHARACTERS or len(pending) >= _MAX_ROWS or is_due():
-                yield _batch(pending)
-                pending, size = [], 0
+        for item in items:
+            group.append(item)
+            if ends_group(item):
+                yield group
+                group = []
     except InputError:
-        if pending:
-            yield _batch(pending)
+        if group:
+            yield group
         raise
-    if pending:
-        yield _batch(pending)
+    if group:
+        yield group
+
+
+def in_batches(
+    rows: Iterable[Row], ends_group: Callable[[Row], bool] | None = None
+) -> Iterator[Batch]:
+    """Group rows, by default into batches of about equal size."""
+    size = 0
+
+    def is_full(row: Row) -> bool:
+        nonlocal size
+        _, document, extras = row
+        size += _ROW_CHARACTERS + len(document.text) + (len(extras.html or "") if extras else 0)
+        size = 0 if size >= _BATCH_CHARACTERS else size
+        return size == 0
+
+    return map(_batch, in_groups(rows, ends_group or is_full))
 
 
 def _batch(rows: list[Row]) -> Batch:

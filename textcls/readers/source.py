@@ -31,8 +31,7 @@ class Source:
 
     def __init__(self, stream: io.BufferedIOBase, name: str, encoding: str | None) -> None:
         self.name = name
-        # True while the line last handed out is the last one that has arrived.
-        self.drained = False
+        self._is_block_used = False
         self._stream = stream
         self._given_encoding = encoding
         self._head = self._read_head()
@@ -84,10 +83,14 @@ class Source:
         """Yield each line with its line end. Only a line feed ends one: U+2028 is text."""
         for numbers, block in self.blocks():
             lines = list(io.StringIO(self.decode(block, numbers.start), newline="\n"))
-            self.drained = False
             yield from lines[:-1]
-            self.drained = True
+            self._is_block_used = True
             yield lines[-1]
+
+    def ends_block(self, _row: object) -> bool:
+        """Whether `lines` has finished a block since the last call: the next may come late."""
+        is_used, self._is_block_used = self._is_block_used, False
+        return is_used
 
     def texts(self) -> Iterator[str]:
         """Yield the text in pieces that are cut anywhere."""

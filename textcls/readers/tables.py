@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from statistics import fmean
 
 from textcls.documents import Document
@@ -16,7 +17,7 @@ from textcls.readers.names import (
     quote_all,
 )
 from textcls.readers.options import ReadOptions
-from textcls.readers.rows import Row, make_row
+from textcls.readers.rows import Batch, Row, in_batches, make_row
 
 Cells = tuple[int, list[str]]  # a line number, and the row that starts there
 
@@ -92,15 +93,15 @@ def _looks_like_a_name(texts: list[str]) -> bool:
     return len(texts[0]) <= 12 and len(texts[0]) < fmean(map(len, texts[1:])) * 0.7
 
 
-def table_rows(
-    table: Iterable[Cells],
+def table_batches(
+    groups: Iterable[list[Cells]],
     layout: Layout,
     options: ReadOptions,
     *,
     labelled: bool,
     separator: str | None,
     error: Callable[[int, object], InputError],
-) -> Iterator[Row]:
+) -> Iterator[Batch]:
     """Turn the rows below the header into documents. `separator` is None for a workbook."""
     header, width = layout.names, len(layout.names)
     try:
@@ -112,35 +113,49 @@ def table_rows(
         places = {part: header.index(_column(name, header)) for part, name in names.items()}
     except InputError as problem:
         raise error(layout.header_line or 1, problem) from None
-    # Parts without a column read the empty cell that is added to every row.
-    text, title, id_, label = (places.get(part, -1) for part in ("text", "title", "id", "label"))
-    first_content = min(places[part] for part in CONTENT if part in places)
-    is_simple = not copied and "html" not in places
+    names = {part: header[place] for part, place in places.items()}
+    content = min(places[part] for part in CONTENT if part in places)
 
-    for line, cells in table:
-        if line <= layout.header_line:
-            continue
-        # In a file of one column, "" is an empty text and not an empty row.
-        if not any(map(str.strip, cells)) and not (width == 1 and separator and cells == [""]):
-            continue
-        if len(cells) != width:
+    def rows(group: list[Cells]) -> Iterator[Row]:
+        for line, cells in group:
+            # In a file of one column, "" is an empty text and not an empty row.
+            is_empty_text = width == 1 and separator is not None and cells == [""]
+            if line <= layout.header_line or not (is_empty_text or _filled(cells)):
+                continue
             try:
-                cells = _fit(cells, width, first_content, separator)
+                cells = _fit(cells, width, content, separator)
+                if not (layout.header_line and _repeats(cells, header)):
+                    record = dict(zip(header, cells, strict=True))
+                    if "id" in places:
+                        record[names["id"]] = cells[places["id"]].strip()
+                    yield make_row(line, record, names, copied, labelled=labelled)
             except InputError as problem:
                 raise error(line, problem) from None
-        if layout.header_line and cells[-1].strip() == header[-1] and _repeats(cells, header):
-            continue
-        if is_simple:
-            cells.append("")
-            row_id, row_label = cells[id_].strip() or None, cells[label].strip() or None
-            yield line, Document(cells[text], cells[title], (), row_id, row_label), None
-            continue
-        try:
-            yield make_row(
-                line, dict(zip(header, cells, strict=True)), names, copied, labelled=True
-            )
-        except InputError as problem:
-            raise error(line, problem) from None
+
+    for group in groups:
+        is_usual = not copied and "html" not in places and group[0][0] > layout.header_line
+        batch = _usual_batch(group, header, places, content) if is_usual else None
+        yield from in_batches(rows(group)) if batch is None else [batch]
+
+
+def _usual_batch(
+    group: list[Cells], header: list[str], places: dict[str, int], content: int
+) -> Batch | None:
+    """Read a column at a time, or return None if any row needs a closer look."""
+    lines, rows = zip(*group, strict=True)
+    if set(map(len, rows)) != {len(header)}:
+        return None
+    columns = list(zip(*rows, strict=True))
+    # An empty row or a repeated header shows in any one column.
+    telling = list(map(str.strip, columns[content]))
+    if not all(telling) or header[content] in telling or f"\ufeff{header[content]}" in telling:
+        return None
+    texts, titles = (columns[places[p]] if p in places else repeat("") for p in ("text", "title"))
+    ids, labels = (
+        [cell.strip() or None for cell in columns[places[part]]] if part in places else repeat(None)
+        for part in ("id", "label")
+    )
+    return Batch(lines, list(map(Document, texts, titles, repeat(()), ids, labels)))
 
 
 def _fit(cells: list[str], width: int, content: int, separator: str | None) -> list[str]:

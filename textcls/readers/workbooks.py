@@ -15,11 +15,11 @@ from textcls.documents import to_label
 from textcls.errors import InputError
 from textcls.readers.names import CONTENT, parts_named, quote_all
 from textcls.readers.options import ReadOptions
-from textcls.readers.rows import Batch, in_batches
+from textcls.readers.rows import Batch
 from textcls.readers.source import Source
-from textcls.readers.tables import Cells, Layout, find_header, guess_layout, table_rows
+from textcls.readers.tables import Cells, Layout, find_header, guess_layout, table_batches
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = _GROUP_ROWS = 1000
 
 
 def read_workbook(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
@@ -41,9 +41,8 @@ def read_workbook(source: Source, options: ReadOptions, labelled: bool) -> Itera
             layout = guess_layout(table[:_SAMPLE_ROWS], loose=False)
         except InputError as problem:
             raise error(1, problem) from None
-    return in_batches(
-        table_rows(table, layout, options, labelled=labelled, separator=None, error=error)
-    )
+    groups = (table[start : start + _GROUP_ROWS] for start in range(0, len(table), _GROUP_ROWS))
+    return table_batches(groups, layout, options, labelled=labelled, separator=None, error=error)
 
 
 def _load_sheets(source: Source, options: ReadOptions) -> dict[str, list[Cells]]:

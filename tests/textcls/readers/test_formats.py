@@ -193,6 +193,15 @@ def test_a_long_file_reads_as_its_rows_do_alone(read):
     assert documents == [*expected, Document("a", "t", label="b"), *expected, Document(), *expected]
 
 
+def test_a_long_table_reads_as_its_rows_do_alone(read):
+    usual = [("字" * 50, f" {n} ", f"{n % 3} " if n % 7 else "") for n in range(5000)]
+    header = ("text", "id", "label")
+    odd = [[header], [("", " ", "")], [("\ufefftext", *header[1:])], [()]]
+    documents = read("a.csv", table([row for rows in odd for row in (*rows, *usual)]))
+    labels = [str(n % 3) if n % 7 else None for n in range(5000)]
+    assert documents == [Document("字" * 50, id=str(n), label=labels[n]) for n in range(5000)] * 4
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
