@@ -1,7 +1,7 @@
 """Keeps from the HTML parser what would take it quadratic time."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 
 from textcls.errors import InputError
 
@@ -17,8 +17,9 @@ def tag_set(names: str) -> frozenset[str]:
 
 
 _TAG = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)",
-    re.IGNORECASE | re.DOTALL,
+    r"<(?:!--(?:[^-]++|-(?!->))*+"
+    r"|((?i:script|style))\b(?:[^<]++|<(?!/(?i:\1)))*+"
+    r"|(/?)([a-zA-Z][^\s/<>]*+))"
 )
 # A parser opens each unclosed one of these again in every later paragraph, but keeps only three
 # that are alike. Without their attributes, they are all alike.
@@ -48,7 +49,7 @@ def within_limits(html: str) -> str:
 
 def _check_nesting(html: str) -> None:
     stack: list[str] = [""]
-    open_now: Counter[str] = Counter()
+    open_now: defaultdict[str, int] = defaultdict(int)
     for _, slash, name in _TAG.findall(html):
         name = name.lower()
         if not name or name in _EMPTY:

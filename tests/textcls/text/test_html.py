@@ -76,6 +76,8 @@ def test_refuses_past_the_limits(html, cause):
 
 def test_reads_sloppy_and_deep_pages_within_the_limits():
     assert text_of("<div>" * 1990 + "a") == ["a"]
+    hidden = "<div>" * 6000
+    assert text_of(f"<SCRIPT>{hidden}</script><!-- - {hidden} -->a") == ["a"]
     sloppy = "".join(f'<p><font size="{n}">a<br><img src=x></p>' for n in range(3000))
     assert text_of(sloppy) == ["a"] * 3000
 
