@@ -1,5 +1,8 @@
 """One suite for both clients, on Apache Kafka."""
 
+import logging
+import os
+import threading
 import time
 import uuid
 from contextlib import ExitStack, closing
@@ -12,6 +15,7 @@ from kafka.partitioner.default import murmur2
 from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import wait_until
 from workers.kafka import open_consumer, open_producer
+from workers.kafka.cluster import Cluster
 from workers.kafka.port import CorruptLogError, KafkaError, SizeLimits, TooLargeError
 from workers.settings import KafkaSettings
 
@@ -180,6 +184,19 @@ def test_a_refused_login_is_an_error_and_not_an_idle_topic(port, kafka):
     }
     with pytest.raises(KafkaError, match="Authentication failed"):
         take(port.consumer(**login, kafka_timeout=3, kafka_session_timeout=1), 1)
+
+
+def test_failed_connections_leave_no_thread_or_socket_behind(cli, monkeypatch):
+    # Captured log records would keep the sockets alive.
+    monkeypatch.setattr(logging.getLogger("kafka"), "propagate", False)
+
+    def attempt():
+        with pytest.raises(KafkaError, match="ECONNREFUSED"):
+            Cluster(KafkaSettings(cli.closed_address, kafka_timeout=0.3)).partitions("any")
+        return threading.active_count(), len(os.listdir("/dev/fd"))
+
+    first, *_, last = (attempt() for _ in range(6))
+    assert last[0] < first[0] + 3 and last[1] < first[1] + 3
 
 
 def test_a_header_name_that_is_not_utf8(port):

@@ -10,9 +10,8 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.structs import TopicPartition
 
-from workers.kafka.kafka_python import (
-    connecting,
-    connection_options,
+from workers.kafka.kafka_python_clients import (
+    connect,
     new_consumer,
     poll_batch,
     positions,
@@ -191,8 +190,7 @@ class Cluster:
 
     @cached_property
     def _admin(self) -> Any:
-        with connecting(self._settings):
-            return KafkaAdminClient(**connection_options(self._settings))
+        return connect(KafkaAdminClient, self._settings)
 
     def _reader(self, topic: str | None) -> Any:
         if topic not in self._readers:

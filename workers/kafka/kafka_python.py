@@ -1,110 +1,32 @@
 """The port on kafka-python."""
 
-import logging
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain, repeat
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
-from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
+from kafka import ConsumerRebalanceListener, KafkaProducer, errors
+from kafka.structs import MemberState, TopicPartition
 
+from workers.kafka.kafka_python_clients import (
+    connect,
+    new_consumer,
+    poll_batch,
+    positions,
+    translated,
+)
 from workers.kafka.port import (
-    FETCH_BYTES,
-    LARGEST_RESPONSE,
-    PARTITION_FETCH_BYTES,
     Batch,
-    CorruptLogError,
     Headers,
     KafkaError,
     Offsets,
     Partition,
     SizeLimits,
-    TooLargeError,
 )
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
-
-
-def connection_options(settings: KafkaSettings) -> dict[str, Any]:
-    version = settings.kafka_api_version
-    return {
-        "bootstrap_servers": settings.brokers,
-        "client_id": "textcls",
-        "api_version": tuple(map(int, version.split("."))) if version else None,
-        "bootstrap_timeout_ms": settings.timeout_ms,
-        "request_timeout_ms": settings.timeout_ms,
-        "reconnect_backoff_max_ms": 1000,
-        "security_protocol": settings.security_protocol,
-        "ssl_context": settings.tls_context(),
-        "sasl_mechanism": settings.kafka_sasl_mechanism,
-        "sasl_plain_username": settings.kafka_username,
-        "sasl_plain_password": settings.kafka_password,
-    }
-
-
-def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
-    return KafkaConsumer(
-        **connection_options(settings),
-        group_id=group,
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
-        isolation_level="read_committed",
-        session_timeout_ms=settings.session_timeout_ms,
-        heartbeat_interval_ms=settings.heartbeat_ms,
-        fetch_max_bytes=FETCH_BYTES,
-        max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
-        receive_message_max_bytes=LARGEST_RESPONSE,
-        metrics_enabled=False,
-    )
-
-
-def poll_batch(consumer: Any, max_records: int, timeout: float) -> Batch:
-    polled = consumer.poll(timeout_ms=timeout * 1000, max_records=max_records)
-    if not polled:
-        return Batch()
-    columns = zip(*chain.from_iterable(polled.values()), strict=True)
-    topics, partitions, _, offsets, timestamps, _, keys, values, headers, *_ = columns
-    return Batch(topics, partitions, offsets, timestamps, keys, values, headers)
-
-
-@contextmanager
-def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
-    try:
-        yield
-    except errors.CorruptRecordError as error:
-        cause = str(error)
-        if "UnicodeDecodeError" in cause:
-            cause = "a header's name is not UTF-8; --kafka-client confluent reads past it"
-        raise CorruptLogError(settings.failure(action, cause)) from None
-    except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
-        raise TooLargeError(settings.failure(action, error)) from None
-    except (errors.KafkaError, OSError) as error:
-        raise KafkaError(settings.failure(action, str(error) or "no answer in time")) from None
-
-
-@contextmanager
-def connecting(settings: KafkaSettings) -> Iterator[None]:
-    """Name why a connection failed: kafka-python only logs the cause, and then times out."""
-    causes: list[Exception] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        causes.extend(value for value in record.args or () if isinstance(value, Exception))
-        return True
-
-    logger = logging.getLogger("kafka.net.manager")
-    logger.addFilter(note)
-    try:
-        yield
-    except (errors.KafkaError, OSError) as error:
-        hint = "check the address, and the TLS and SASL settings"
-        refusals = [c for c in causes if isinstance(c, errors.SaslAuthenticationFailedError)]
-        cause = (refusals or causes or [error])[0]
-        raise KafkaError(settings.failure("connect", f"{cause} ({hint})")) from None
-    finally:
-        logger.removeFilter(note)
 
 
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -122,9 +44,8 @@ class GroupConsumer:
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         self._settings = settings
         self._assignments = _Assignments()
-        with connecting(settings):
-            self._consumer = new_consumer(settings, group)
-            self._consumer.subscribe(list(topics), listener=self._assignments)
+        self._consumer = new_consumer(settings, group)
+        self._consumer.subscribe(list(topics), listener=self._assignments)
         # A member that joins before it knows the partitions must join again: see `_is_member`.
         with suppress(errors.KafkaError):
             self._consumer.beginning_offsets([TopicPartition(t, 0) for t in topics], 2000)
@@ -187,18 +108,18 @@ class BatchProducer:
     ) -> None:
         self._settings = settings
         self._unacknowledged: list[Any] = []
-        with connecting(settings):
-            self._producer = KafkaProducer(
-                **connection_options(settings),
-                enable_idempotence=True,
-                transactional_id=transactional_id,
-                transaction_timeout_ms=settings.transaction_timeout_ms,
-                max_block_ms=settings.timeout_ms,
-                max_request_size=limits.record,
-                batch_size=limits.batch,
-                linger_ms=50,  # `flush` doesn't wait for it
-                metrics_enabled=False,
-            )
+        self._producer = connect(
+            KafkaProducer,
+            settings,
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=settings.transaction_timeout_ms,
+            max_block_ms=settings.timeout_ms,
+            max_request_size=limits.record,
+            batch_size=limits.batch,
+            linger_ms=50,  # `flush` doesn't wait for it
+            metrics_enabled=False,
+        )
         if transactional_id:
             try:
                 with translated(settings, "start transactions"):
@@ -250,7 +171,3 @@ class BatchProducer:
     def close(self) -> None:
         with suppress(errors.KafkaError, OSError):
             self._producer.close(timeout=0)
-
-
-def positions(offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
-    return {TopicPartition(*place): OffsetAndMetadata(offset) for place, offset in offsets.items()}

@@ -1,5 +1,6 @@
 """Asks Kafka for a sign of life, since a consumer polls an outage as it does an idle topic."""
 
+import gc
 import logging
 from dataclasses import replace
 
@@ -21,12 +22,17 @@ class KafkaProbe(Background):
         self.failure: str | None = None
         self._cluster = Cluster(replace(kafka, kafka_timeout=min(kafka.kafka_timeout, _PATIENCE)))
         self._topic = topic
+        self._steps = 0
 
     @property
     def up(self) -> bool:
         return self.has_answered and self.failure is None
 
     def step(self) -> None:
+        self._steps += 1
+        if self._steps % 30 == 0:
+            # kafka-python leaves each refused socket to the collector, which seldom runs by itself.
+            gc.collect()
         try:
             self._cluster.partitions(self._topic)
         except KafkaError as error:

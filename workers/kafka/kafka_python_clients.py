@@ -1,0 +1,120 @@
+"""Making kafka-python's clients, and reading their records and errors."""
+
+import gc
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any
+
+from kafka import KafkaConsumer, errors
+from kafka.net.compat import KafkaNetClient
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from workers.kafka.port import (
+    FETCH_BYTES,
+    LARGEST_RESPONSE,
+    PARTITION_FETCH_BYTES,
+    Batch,
+    CorruptLogError,
+    KafkaError,
+    Offsets,
+    TooLargeError,
+)
+from workers.kafka.waits import CLOSE_SECONDS, bounded
+from workers.settings import KafkaSettings
+
+
+def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
+    """Return a new client.
+
+    One that can't connect only logs the cause, and leaves its thread and sockets behind.
+    """
+    causes: list[Exception] = []
+    networks: list[Any] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        causes.extend(value for value in record.args or () if isinstance(value, Exception))
+        return True
+
+    def network(**config: Any) -> Any:
+        networks.append(KafkaNetClient(**config))
+        return networks[-1]
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(note)
+    try:
+        return kind(**_connection_options(settings), **options, kafka_client=network)
+    except (errors.KafkaError, OSError) as error:
+        refusals = [c for c in causes if isinstance(c, errors.SaslAuthenticationFailedError)]
+        cause = f"{(refusals or causes or [error])[0]} (check the address, TLS and SASL settings)"
+    finally:
+        logger.removeFilter(note)
+    causes.clear()
+    while networks:
+        with suppress(errors.KafkaError, OSError):
+            bounded(CLOSE_SECONDS, networks.pop().close)
+    gc.collect()
+    raise KafkaError(settings.failure("connect", cause))
+
+
+def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
+    version = settings.kafka_api_version
+    return {
+        "bootstrap_servers": settings.brokers,
+        "client_id": "textcls",
+        "api_version": tuple(map(int, version.split("."))) if version else None,
+        "bootstrap_timeout_ms": settings.timeout_ms,
+        "request_timeout_ms": settings.timeout_ms,
+        "reconnect_backoff_max_ms": 1000,
+        "security_protocol": settings.security_protocol,
+        "ssl_context": settings.tls_context(),
+        "sasl_mechanism": settings.kafka_sasl_mechanism,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password,
+    }
+
+
+def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
+    return connect(
+        KafkaConsumer,
+        settings,
+        group_id=group,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+        session_timeout_ms=settings.session_timeout_ms,
+        heartbeat_interval_ms=settings.heartbeat_ms,
+        fetch_max_bytes=FETCH_BYTES,
+        max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
+        receive_message_max_bytes=LARGEST_RESPONSE,
+        metrics_enabled=False,
+    )
+
+
+def poll_batch(consumer: Any, max_records: int, timeout: float) -> Batch:
+    polled = consumer.poll(timeout_ms=timeout * 1000, max_records=max_records)
+    if not polled:
+        return Batch()
+    columns = zip(*chain.from_iterable(polled.values()), strict=True)
+    topics, partitions, _, offsets, timestamps, _, keys, values, headers, *_ = columns
+    return Batch(topics, partitions, offsets, timestamps, keys, values, headers)
+
+
+@contextmanager
+def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.CorruptRecordError as error:
+        cause = str(error)
+        if "UnicodeDecodeError" in cause:
+            cause = "a header's name is not UTF-8; --kafka-client confluent reads past it"
+        raise CorruptLogError(settings.failure(action, cause)) from None
+    except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
+        raise TooLargeError(settings.failure(action, error)) from None
+    except (errors.KafkaError, OSError) as error:
+        raise KafkaError(settings.failure(action, str(error) or "no answer in time")) from None
+
+
+def positions(offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
+    return {TopicPartition(*place): OffsetAndMetadata(offset) for place, offset in offsets.items()}
