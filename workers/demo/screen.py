@@ -37,6 +37,10 @@ class Scene:
     note: str = ""
     recent: list[Labelled] = field(default_factory=list)
 
+    def is_complete(self) -> bool:
+        last = self.models[-1]
+        return self.serving == last.version and last.summary is not None
+
 
 def draw(scene: Scene, height: int) -> RenderableType:
     room = max(height - _FRAME_LINES, 4)

@@ -11,6 +11,7 @@ from rich.live import Live
 
 from textcls.documents import Document
 from textcls.errors import InputError, TextclsError
+from textcls.features.live_idf import guarded_idf
 from textcls.model import Model
 from textcls.training import train
 from workers.demo.pipeline import Pipeline
@@ -24,6 +25,7 @@ _LEAST_ROWS = 20
 _MOST_HELD_OUT = 20_000
 _PATIENCE_SECONDS = 180
 _FRAME_SECONDS = 0.25
+_BURST_SECONDS = 0.1
 
 
 def split(documents: Sequence[Document]) -> tuple[list[Document], list[Document], list[Document]]:
@@ -52,6 +54,8 @@ class Show:
         self._done(f"Using {self._pipeline.describe_servers()}")
         first = self._train(few)
         self._pipeline.registry.publish(first)
+        # Compiles the monitor's kernels once, here, so that it doesn't stall on them later.
+        guarded_idf(first, first.tally(first.sample))
         self._pipeline.start_services()
         second = self._train(training)
         with self._console.status("Starting the worker and the monitor"):
@@ -95,11 +99,12 @@ class Show:
         drawn = 0.0
         with Live(console=console, auto_refresh=False) as live:
             # On a slow machine it runs over, until the second model has figures to show.
-            while (now := time.monotonic() - started) < seconds or not scene.models[1].summary:
+            while (now := time.monotonic() - started) < seconds or not scene.is_complete():
                 if now > seconds + _PATIENCE_SECONDS:
                     raise TextclsError("the second model labelled nothing")
                 self._pipeline.check()
-                traffic.send_until(int(now * rate) + 1)
+                # In bursts: the embedded broker hands over one batch for each fetch.
+                traffic.send_until(int(now // _BURST_SECONDS * _BURST_SECONDS * rate) + 1)
                 traffic.receive()
                 if published is None:
                     scene.note = f"A better model is published in {seconds / 2 - now:.0f} s"
@@ -118,6 +123,8 @@ class Show:
                     if not console.is_terminal and now // 2 > drawn // 2:
                         console.print(f" {now:3.0f} s ", headline(scene))
                     drawn = now
+        if not console.is_terminal:
+            console.line()
 
     def _update(self, scene: Scene, traffic: Traffic) -> None:
         scene.rate, scene.labelled = traffic.rate, traffic.labelled
