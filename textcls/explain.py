@@ -14,7 +14,6 @@ from textcls.features.rows import TermRows, Vectors
 from textcls.features.vocabulary import UNKNOWN
 from textcls.keywords import Weighted, keywords
 from textcls.model import Model
-from textcls.models.softmax import document_features
 from textcls.predictions import Predictions
 from textcls.text.batch import Chunk, chunks
 
@@ -74,7 +73,7 @@ def top_terms(model: Model, count: int) -> dict[str, Weighted]:
     offsets = np.minimum(np.arange(len(terms) + 2), len(terms))
     ones = np.ones(len(terms) + 1, np.float32)
     rows = TermRows(offsets, terms, ones[:-1], ones, ones)
-    scores = model.ensemble.scores(model.weighting(rows, model.idf), document_features(rows))
+    scores = model.ensemble.scores(model.weighting(rows, model.idf), model.ensemble.features(rows))
     effects = scores[:-1] - scores[-1]
     effects -= effects.mean(axis=1, keepdims=True)
     found = {}
@@ -129,7 +128,7 @@ def _effects(model: Model, predictions: Predictions, idf: F32) -> tuple[TermRows
     vectors = model.weighting(rows, idf)
     if ensemble.folded is not None and ensemble.is_linear:
         return rows, _linear_effects(*vectors[:3], predictions.best, ensemble.folded.weights)
-    effects, features = np.zeros_like(vectors.values), document_features(rows)
+    effects, features = np.zeros_like(vectors.values), model.ensemble.features(rows)
     for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):
         tried = np.argsort(-vectors.values[start:end], kind="stable")[:_TERMS_TRIED]
         values = np.tile(vectors.values[start:end], (len(tried) + 1, 1))

@@ -18,7 +18,6 @@ from textcls.features.views import CHARACTERS, STEMS, SUBWORDS, WORDS, ZONE
 from textcls.features.vocabulary import Vocabulary
 from textcls.features.weighting import Weighting, gather_statistics, global_weights
 from textcls.models.ensemble import Ensemble
-from textcls.models.softmax import document_features
 from textcls.packing import content_hash
 from textcls.predictions import Abstention, Predictions
 from textcls.text.batch import Chunk, chunks
@@ -123,7 +122,9 @@ class Model:
         return join_rows([self._terms(chunk) for chunk in chunks(documents)])
 
     def probabilities(self, terms: TermRows, idf: F32) -> F32:
-        return self.ensemble.probabilities(self.weighting(terms, idf), document_features(terms))
+        return self.ensemble.probabilities(
+            self.weighting(terms, idf), self.ensemble.features(terms)
+        )
 
     def classify(
         self,

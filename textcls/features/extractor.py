@@ -114,15 +114,15 @@ class Extractor:
         return f"[tag {meaning.tag or 'none'}]" if view == TAGS else f"[{meaning.word_class}]"
 
 
-def _amounts(reading: Reading) -> tuple[I64, I64, F32]:
+def _amounts(reading: Reading) -> tuple[I64, U32, F32]:
     """Return the bounds of each document's words, and each occurrence's word and weight."""
-    _, words, documents, found, weights = reading
+    text, words, documents, found, weights = reading
     bounds = words.offsets[documents]
-    owners = factors.owners(words.starts, bounds, found.starts, found.offsets)
+    by_character = factors.owners(words.starts, bounds, text.offsets[documents])
+    owners = factors.gather(by_character, found.starts)
     if weights is None:
         return bounds, owners, _NO_AMOUNTS
-    # The owner -1 is for punctuation in a document without words.
-    return bounds, owners, np.append(weights, np.float32(1)).take(owners)
+    return bounds, owners, factors.gather(np.append(weights, np.float32(1)), owners)
 
 
 @kernel

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textcls.arrays import F32, I64, U32, kernel
 from textcls.config import Factors
@@ -11,6 +13,7 @@ from textcls.features.vocabulary import UNKNOWN
 from textcls.text.lexicon import Meaning
 from textcls.text.structure import PLACES
 
+_Number = TypeVar("_Number", bound=np.number[Any])
 # jieba's conjunctions, adverbs, interjections, onomatopoeia, prepositions, pronouns, particles.
 _FUNCTION_TAGS = tuple("cdeopruy")
 # Nouns and verbs, with abbreviations, idioms and set phrases.
@@ -52,25 +55,37 @@ def spread_strengths(factors: Factors) -> tuple[float, float, float]:
 
 
 @kernel
-def owners(word_starts: U32, word_bounds: I64, starts: U32, offsets: I64) -> I64:
-    """Give each occurrence the word that it starts in, or else the one before it."""
-    found = np.empty(len(starts), np.int64)
-    for document in range(len(offsets)):
+def owners(word_starts: U32, word_bounds: I64, text_bounds: I64) -> U32:
+    """Give each character the word that it is in, or else the nearest before it.
+
+    In a document without words, that is one past the batch's last word.
+    """
+    found = np.zeros(text_bounds[-1], np.uint32)
+    for start in word_starts:
+        found[start] = 1
+    for document in range(len(text_bounds) - 1):
         first, last = word_bounds[document], word_bounds[document + 1]
-        for column in range(offsets.shape[1] - 1):
-            word = first if last > first else -1
-            for i in range(offsets[document, column], offsets[document, column + 1]):
-                while last > first and word + 1 < last and word_starts[word + 1] <= starts[i]:
-                    word += 1
-                found[i] = word
+        word = first - 1
+        for at in range(np.uint64(text_bounds[document]), np.uint64(text_bounds[document + 1])):
+            word += found[at]
+            found[at] = max(word, first) if last > first else len(word_starts)
     return found
+
+
+@kernel
+def gather(values: NDArray[_Number], indices: U32) -> NDArray[_Number]:
+    """`values[indices]`, without numpy's widening and checking of the indices."""
+    gathered = np.empty(len(indices), values.dtype)
+    for i in range(len(indices)):
+        gathered[i] = values[indices[i]]
+    return gathered
 
 
 @kernel
 def apply_spread(
     counts: F32,
     lasts: U32,
-    words: I64,
+    words: U32,
     word_bounds: I64,
     offsets: I64,
     diameter: float,
@@ -89,7 +104,7 @@ def apply_spread(
         start = word_bounds[document]
         length = max(word_bounds[document + 1] - start, 1)
         for i in range(offsets[document, 0], offsets[document, -1]):
-            places[i] = max(words[i] - start, 0) / length
+            places[i] = min((words[i] - start) / length, 1)
     for i in range(len(lasts) - 1, -1, -1):
         if lasts[i] != UNKNOWN:
             first[lasts[i]] = places[i]

@@ -83,7 +83,9 @@ def _weigh(ids: U32, counts: F32, idf: F32, scale: F32, local: int) -> F32:
         value = counts[i]
         if local == _LOGARITHM:
             whole = np.uint8(min(value, np.float32(255)))
-            value = _LOGARITHMS[whole] if np.float32(whole) == value else np.log1p(value)
+            value = (
+                _LOGARITHMS[whole] if np.float32(whole) == value else np.log(value + np.float32(1))
+            )
         elif local == _PRESENCE:
             value = np.float32(1)
         values[i] = value * idf[ids[i]]

@@ -7,11 +7,11 @@ import numpy as np
 
 from textcls.arrays import F32
 from textcls.config import Stacker
-from textcls.features.rows import Vectors
+from textcls.features.rows import TermRows, Vectors
 from textcls.models.adaboost import BoostedStacker, fit_adaboost
 from textcls.models.bases import Scorer
 from textcls.models.linear import Linear, add_product
-from textcls.models.softmax import Calibration
+from textcls.models.softmax import Calibration, document_features
 from textcls.models.stacker import LinearStacker, Scored, fit_linear_stacker
 
 _ROWS_AT_ONCE = 8192
@@ -25,6 +25,7 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     bases: tuple[Scorer, ...]
     stacker: LinearStacker | BoostedStacker
     calibration: Calibration
+    usual_words: tuple[float, float] = (0.0, 1e9)
 
     def check(self, terms: int, classes: int) -> None:
         for base in self.bases:
@@ -49,6 +50,9 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     @property
     def is_linear(self) -> bool:
         return self.folded is not None and all(isinstance(base, Linear) for base in self.bases)
+
+    def features(self, rows: TermRows) -> F32:
+        return document_features(rows, self.usual_words)
 
     def base_scores(self, vectors: Vectors) -> F32:
         return np.stack([base.scores(vectors) for base in self.bases])

@@ -12,9 +12,12 @@ DOCUMENT_FEATURES = 2
 _SLOPE_RIDGE = 20.0
 
 
-def document_features(rows: TermRows) -> F32:
-    """The logarithm of each document's length in words, and the share of them that is known."""
-    return _document_features(rows.words, rows.known)
+def document_features(rows: TermRows, usual_words: tuple[float, float]) -> F32:
+    """The logarithm of each document's length in words, and the share of them that is known.
+
+    Length is held to the usual range. Else what it says among headlines would decide an article.
+    """
+    return _document_features(rows.words, rows.known, *usual_words)
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -122,10 +125,11 @@ def _finish_loss(exponentials: F32, labels: I64, noise: float) -> float:
 
 
 @kernel
-def _document_features(words: F32, known: F32) -> F32:
+def _document_features(words: F32, known: F32, fewest: float, most: float) -> F32:
     features = np.empty((len(words), DOCUMENT_FEATURES), np.float32)
     for row in range(len(words)):
-        features[row, 0], features[row, 1] = np.log(words[row] + np.float32(1)), known[row]
+        length = np.float32(max(min(words[row], most), fewest, 0) + 1)
+        features[row, 0], features[row, 1] = np.log(length), known[row]
     return features
 
 

@@ -41,7 +41,7 @@ def read_groups(path: str) -> list[tuple[str, ...]]:
     for place, line in _lines(path):
         group = _cells(re.sub("[\t，、;；=]", ",", line), ",")
         if len(group) == 1:
-            group = _cells(" ".join(line.split()), " ")
+            group = group[0].split()
         if len(group) == 1:
             raise InputError(f"{place}: a line needs a name and its words, parted by commas")
         groups.append(tuple(group))

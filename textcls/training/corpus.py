@@ -16,15 +16,14 @@ from textcls.errors import InputError
 from textcls.features.extractor import Extractor
 from textcls.features.rows import TermRows, join_rows, renumbering
 from textcls.features.statistics import tally
-from textcls.features.views import WORDS, ZONE
+from textcls.features.views import PAIRS, WORDS, ZONE
 from textcls.features.vocabulary import Vocabulary, VocabularyBuilder
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
 
 _FEW_EXAMPLES = 5
-# Each linear base model holds a float for each term and class.
-_MOST_WEIGHTS, FEWEST_TERMS = 12_000_000, 20_000
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,11 @@ class Counted:
     characters: int
     occurrences: int
 
+    @property
+    def usual_words(self) -> tuple[float, float]:
+        fewest, most = np.quantile(self.rows.words, [0.005, 0.995]).tolist()
+        return fewest, most
+
 
 def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
     extractor = Extractor(config, standard_normaliser(), lexicon)
@@ -89,11 +93,12 @@ def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
     common = np.flatnonzero(frequencies >= config.terms.min_documents)
     if not len(common):
         raise InputError(f"no term is in {config.terms.min_documents} documents (min_documents)")
-    room = min(config.terms.max_terms, max(_MOST_WEIGHTS // len(corpus.names), FEWEST_TERMS))
-    sources = vocabulary.sources
-    # Among equally rare terms, words are worth most.
-    kept = common[np.lexsort((sources[common] != WORDS, -frequencies[common]))[:room]]
-    kept = kept[np.argsort(sources[kept] // ZONE, kind="stable")]
+    # Of equally frequent terms, a fold keeps the first: words, and pairs last. The order
+    # must not depend on the documents, or a fold would favour terms from outside it.
+    views = vocabulary.sources[common] % ZONE
+    tiers = (views != WORDS).astype(np.uint8) + (views == PAIRS)
+    scattered = vocabulary.keys[common] * _SCATTER
+    kept = common[np.argsort(scattered >> np.uint64(2) | tiers.astype(np.uint64) << np.uint64(62))]
     numbers, everything = renumbering(kept, len(vocabulary)), np.arange(len(rows))
     return Counted(
         vocabulary.take(kept),

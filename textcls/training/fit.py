@@ -75,7 +75,7 @@ def fit_model(
         counted.vocabulary.take(space.kept),
         space.statistics,
         space.weighting.scale,
-        Ensemble(bases.result(), stacker, calibration),
+        Ensemble(bases.result(), stacker, calibration, counted.usual_words),
         thresholds,
         _sample(config, corpus, counted, space),
         profile,

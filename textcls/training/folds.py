@@ -62,7 +62,7 @@ def score_out_of_fold(
         vectors = space.weigh(rows)
         scores = np.stack([fit_base(model, examples).scores(vectors) for model in models])
         done()
-        return scores, document_features(rows), outside, examples.labels
+        return scores, document_features(rows, counted.usual_words), outside, examples.labels
 
     scores, features, rows, seen = zip(*pool.map(score, np.unique(folds)[:only]), strict=True)
     learnable = [np.isin(corpus.labels[r], labels) for r, labels in zip(rows, seen, strict=True)]

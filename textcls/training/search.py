@@ -23,10 +23,11 @@ from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import HAN, LETTER, standard_normaliser
 from textcls.training import moves
-from textcls.training.corpus import FEWEST_TERMS, Corpus, Counted, count_terms
+from textcls.training.corpus import Corpus, Counted, count_terms
 from textcls.training.cost import Size, fitting_cost, serving_cost
 from textcls.training.fit import Progress
 from textcls.training.folds import OutOfFold, score_out_of_fold, validate_stacker
+from textcls.training.space import room_for_terms
 
 
 class Preset(NamedTuple):
@@ -41,7 +42,7 @@ class Preset(NamedTuple):
 PRESETS = {
     "fast": Preset(0, 0, 0, 0),
     "default": Preset(24, 0.005, 2.6, 3e9),
-    "best": Preset(100, 0, 20, 8e9, 10_000_000, slow_to_fit=True),
+    "best": Preset(100, 0, 20, 5e9, 8_000_000, slow_to_fit=True),
 }
 # The search reads no more of a corpus than this; the final fit reads all of it.
 _MOST_DOCUMENTS, _MOST_CHARACTERS = 100_000, 25_000_000
@@ -77,7 +78,7 @@ def search(
     sample = corpus.take(np.arange(min(len(corpus.labels), _SAMPLE_DOCUMENTS)))
     plain = Size.of(count_terms(sample, start, lexicon))
     traits = _traits(corpus, sample, plain)
-    room = max(preset.weights // traits.classes, FEWEST_TERMS)
+    room = room_for_terms(preset.weights, traits.classes)
     guess = changed(start, moves.first_guess(traits) | {"terms.max_terms": room})
     if not preset.trials or traits.documents < _FEWEST_DOCUMENTS:
         return guess, []
@@ -118,7 +119,10 @@ class _Search:
         self._counted = count_terms(corpus, guess, lexicon)
         self._size = Size.of(count_terms(sample, guess, lexicon))
         work = fitting_cost(
-            self._size, len(corpus.labels), len(self._counted.vocabulary), len(corpus.names)
+            self._size,
+            len(corpus.labels),
+            min(len(self._counted.vocabulary), guess.terms.max_terms),
+            len(corpus.names),
         )
         self._folds = max(2, int(preset.work / work))
         scored = self._score(guess, self._counted, guess.models, self._folds)
@@ -220,7 +224,7 @@ class _Search:
 
 
 _AFTER_COUNTING = (
-    *("weighting", "selection", "terms.lead_weight", "terms.tail_weight"),
+    *("weighting", "selection", "terms.min_documents", "terms.lead_weight", "terms.tail_weight"),
     *("factors.entropy", "factors.word_length", "factors.discrimination"),
 )
 

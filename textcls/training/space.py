@@ -20,6 +20,8 @@ from textcls.features.weighting import Weighting, gather_statistics, global_weig
 from textcls.models.linear import linear
 from textcls.training.corpus import Corpus, Counted
 
+_MOST_WEIGHTS, _FEWEST_TERMS = 12_000_000, 20_000
+
 
 @dataclass(frozen=True)
 class Space:
@@ -48,6 +50,11 @@ def fit_space(config: Config, corpus: Corpus, counted: Counted, documents: I64) 
     inside[documents] = True
     frequencies = tally(counted.rows, terms, occurrences=False, keep=inside).counts
     kept = np.flatnonzero(frequencies >= min(config.terms.min_documents, frequencies.max()))
+    room = min(config.terms.max_terms, room_for_terms(_MOST_WEIGHTS, classes))
+    # As 16-bit numbers, they are sorted in linear time.
+    rarities = (0xFFFF - np.minimum(frequencies[kept], 0xFFFF)).astype(np.uint16)
+    kept = kept[np.argsort(rarities, kind="stable")[:room]]
+    kept = kept[np.argsort(counted.vocabulary.sources[kept] // ZONE, kind="stable")]
     rows = counted.rows.take(documents, renumbering(kept, terms))
     if config.selection.method != "none":
         method, keep = config.selection.method, config.selection.keep
@@ -73,6 +80,11 @@ def fit_space(config: Config, corpus: Corpus, counted: Counted, documents: I64) 
         Weighting.of(config, sources, scale),
         rows,
     )
+
+
+def room_for_terms(weights: int, classes: int) -> int:
+    """Each linear base model holds a weight for each term and class."""
+    return max(weights // classes, _FEWEST_TERMS)
 
 
 def _unweighted(rows: TermRows, terms: int) -> Vectors:

@@ -11,7 +11,6 @@ from textcls.documents import Document
 from textcls.errors import ConfigError
 from textcls.evaluation import calibration_error
 from textcls.modelfile import decode_model, encode_model
-from textcls.models.softmax import document_features
 from textcls.text.dictionary import standard_lexicon
 from textcls.training import folds, train
 from textcls.training.corpus import Corpus, count_terms
@@ -51,7 +50,7 @@ def test_every_model_and_stacker_learns_and_survives_a_file(kinds, stacker):
     assert np.array_equal(loaded.classify(TEST[7:8]).probabilities, probabilities[7:8])
 
     rows, ensemble = model.terms(TEST), model.ensemble
-    vectors, features = model.weighting(rows, model.idf), document_features(rows)
+    vectors, features = model.weighting(rows, model.idf), ensemble.features(rows)
     unfolded = ensemble.stacker.combine(ensemble.base_scores(vectors), features)
     np.testing.assert_allclose(ensemble.scores(vectors, features), unfolded, atol=1e-4)
 
@@ -124,6 +123,20 @@ def test_a_search_keeps_the_dictionary_of_its_config(tmp_path):
     model = train(TRAIN, config=changed(Config(), changes), preset="fast")
     assert "characters" in model.config.terms.body and not model.config.search
     assert model.labels[model.classify(["甲乙丙"]).best[0]] == "体育"
+
+
+def test_length_far_outside_the_training_range_does_not_decide_the_label():
+    # Sport is told by being a little longer, and finance by its words.
+    generator = random.Random(0)
+
+    def document(label):
+        words = [f"w{generator.randrange(50)}" for _ in range(12 if label == "sport" else 9)]
+        marked = generator.random() < 0.3
+        return Document(" ".join([*words, *[label] * marked]), label=label)
+
+    documents = [document(label) for label in ("sport", "finance") * 1000]
+    model = train(documents, config=changed(Config(), {"stacker.form": "full"}))
+    assert accuracy(model, [Document("finance " * 5000, label="finance")]) == 1
 
 
 def test_an_unknown_preset_names_the_choices():
