@@ -25,7 +25,6 @@ _LEAST_ROWS = 20
 _MOST_HELD_OUT = 20_000
 _PATIENCE_SECONDS = 180
 _FRAME_SECONDS = 0.25
-_BURST_SECONDS = 0.1
 
 
 def split(documents: Sequence[Document]) -> tuple[list[Document], list[Document], list[Document]]:
@@ -87,7 +86,7 @@ class Show:
         with reaching(self._pipeline.registry.redis):
             while not (traffic.labelled and self._windows.labelled()):
                 self._pipeline.check()
-                traffic.receive()
+                traffic.receive(_FRAME_SECONDS)
                 if time.monotonic() > deadline:
                     raise TextclsError(f"no document was labelled in {_PATIENCE_SECONDS} s")
 
@@ -103,9 +102,8 @@ class Show:
                 if now > seconds + _PATIENCE_SECONDS:
                     raise TextclsError("the second model labelled nothing")
                 self._pipeline.check()
-                # In bursts: the embedded broker hands over one batch for each fetch.
-                traffic.send_until(int(now // _BURST_SECONDS * _BURST_SECONDS * rate) + 1)
-                traffic.receive()
+                traffic.send_until(int(now * rate) + 1)
+                traffic.receive(_FRAME_SECONDS)
                 if published is None:
                     scene.note = f"A better model is published in {seconds / 2 - now:.0f} s"
                     if now >= seconds / 2:
@@ -117,12 +115,11 @@ class Show:
                         f"Swapped with no restart: {second.version}'s first label came "
                         f"{swapped - published:.1f} s after publishing"
                     )
-                if now // _FRAME_SECONDS > drawn // _FRAME_SECONDS:
-                    self._update(scene, traffic)
-                    live.update(draw(scene, console.height), refresh=True)
-                    if not console.is_terminal and now // 2 > drawn // 2:
-                        console.print(f" {now:3.0f} s ", headline(scene))
-                    drawn = now
+                self._update(scene, traffic)
+                live.update(draw(scene, console.height), refresh=True)
+                if not console.is_terminal and now // 2 > drawn // 2:
+                    console.print(f" {now:3.0f} s ", headline(scene))
+                drawn = now
         if not console.is_terminal:
             console.line()
 

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -38,7 +39,9 @@ class Traffic:
         self._in_flight = int(_BYTES_IN_FLIGHT / mean_size)
         self._sent = 0
         self._readings = deque([(time.monotonic(), 0)])
-        self._producer = cleanup.enter_context(closing(open_producer(pipeline.kafka)))
+        # The embedded broker comes with the lighter client, which leaves more to the worker.
+        kafka = replace(pipeline.kafka, kafka_client="confluent") if pipeline.embedded else None
+        self._producer = cleanup.enter_context(closing(open_producer(kafka or pipeline.kafka)))
         cluster = cleanup.enter_context(Cluster(pipeline.kafka))
         self._labels = cluster.read(pipeline.names.labels, follow=True)
 
@@ -52,13 +55,15 @@ class Traffic:
             self._producer.flush()
             self._sent = ids.stop
 
-    def receive(self) -> None:
-        batch, now = next(self._labels), time.monotonic()
-        if batch:
-            self.labelled += len(batch)
-            message = _LABEL.decode(batch.values[-1] or b"")
-            document = self._documents[int(message.id or 0) % len(self._documents)]
-            self.latest = Labelled(document, message)
+    def receive(self, seconds: float) -> None:
+        """Read for a while: the embedded broker hands over only one batch for each fetch."""
+        deadline = time.monotonic() + seconds
+        while (now := time.monotonic()) < deadline:
+            if batch := next(self._labels):
+                self.labelled += len(batch)
+                message = _LABEL.decode(batch.values[-1] or b"")
+                document = self._documents[int(message.id or 0) % len(self._documents)]
+                self.latest = Labelled(document, message)
         self._readings.append((now, self.labelled))
         while now - self._readings[1][0] > _RATE_SECONDS:
             self._readings.popleft()
