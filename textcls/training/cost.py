@@ -27,8 +27,8 @@ class Size(NamedTuple):
 
 
 def serving_cost(config: Config, size: Size, classes: int) -> float:
-    cost = 150 + 10 * classes + 16 * size.characters + 8 * size.occurrences
-    cost += size.entries * (4 + 3 * padded(classes) // WIDTH)
+    cost = 150 + 10 * classes + 16 * size.characters + 11 * size.occurrences
+    cost += size.entries * (8 + 4 * padded(classes) // WIDTH)
     cost += len(config.terms.body) * (10 + size.characters / 2)  # each view's own pass
     by_sense = config.factors.part_of_speech != "all" or bool(config.factors.tag_weights)
     by_place = factors.place_weights(config.factors) is not None

@@ -34,14 +34,14 @@ class Preset(NamedTuple):
     trials: int  # changes of terms and weights; base models and stackers come on top
     price: float  # the Brier score that e times the serving cost must save
     ceiling: float  # on the serving cost, in multiples of that of words alone
-    work: float  # of fitting, for one trial: sets how many folds it scores
+    work: float  # of fitting, for one trial: sets its folds, and which changes are too large
     weights: int = 5_000_000  # terms times classes: bounds the model's memory
     slow_to_fit: bool = False  # whether to try networks, trees and the other stackers
 
 
 PRESETS = {
     "fast": Preset(0, 0, 0, 0),
-    "default": Preset(24, 0.005, 2.6, 3e9),
+    "default": Preset(24, 0.008, 3, 3e9),
     "best": Preset(100, 0, 20, 5e9, 8_000_000, slow_to_fit=True),
 }
 # The search reads no more of a corpus than this; the final fit reads all of it.
@@ -118,13 +118,9 @@ class _Search:
         self.notes: list[str] = []
         self._counted = count_terms(corpus, guess, lexicon)
         self._size = Size.of(count_terms(sample, guess, lexicon))
-        work = fitting_cost(
-            self._size,
-            len(corpus.labels),
-            min(len(self._counted.vocabulary), guess.terms.max_terms),
-            len(corpus.names),
-        )
-        self._folds = max(2, int(preset.work / work))
+        self._terms = min(len(self._counted.vocabulary), guess.terms.max_terms)
+        self._folds = min(guess.folds, max(2, int(preset.work / self._work(self._size))))
+        self._most_work = 2 * max(preset.work / self._folds, self._work(self._size))
         scored = self._score(guess, self._counted, guess.models, self._folds)
         self.best = self._pooled_trial(guess, scored.data, self._size)
 
@@ -136,6 +132,8 @@ class _Search:
             priced = changed(config, {"terms.min_documents": Terms().min_documents})
             size = Size.of(count_terms(self._sample, priced, self._lexicon))
             if config == self.best.config or not self._affordable(config, size):
+                return
+            if self._work(size) > self._most_work:
                 return
             recount = any(not key.startswith(_AFTER_COUNTING) for key in changes)
             counted = count_terms(self._corpus, config, self._lexicon) if recount else self._counted
@@ -188,6 +186,9 @@ class _Search:
         self, config: Config, counted: Counted, models: Sequence[BaseModel], only: int | None
     ) -> OutOfFold:
         return score_out_of_fold(config, self._corpus, counted, models, self._pool, only=only)
+
+    def _work(self, size: Size) -> float:
+        return fitting_cost(size, len(self._corpus.labels), self._terms, len(self._corpus.names))
 
     def _affordable(self, config: Config, size: Size) -> bool:
         return serving_cost(config, size, len(self._corpus.names)) <= self._ceiling
