@@ -21,7 +21,7 @@ KINDS = "rocchio", "bayes", "svm", "neighbours", "network", "tree"
 # Model-written, and short: a real newsroom's lists would be far longer.
 WORD_LISTS = {
     "words": "创业板\n股指期货\n二手房\n网络游戏\n智能手机\n平板电脑\n四六级\n欧冠\n微博",
-    "synonyms": "央行,中国人民银行\n奥运会,奥运\n北大,北京大学\n清华,清华大学",
+    "synonyms": "央行,中国人民银行\n奥运会,奥运\n北大,北京大学",
     "classes": "球类,足球,篮球,排球,网球,乒乓球\n证券,股票,基金,期货,债券\n考试,高考,考研",
 }
 

@@ -90,6 +90,7 @@ def _weigh(ids: U32, counts: F32, idf: F32, scale: F32, local: int) -> F32:
             value = np.float32(1)
         values[i] = value * idf[ids[i]]
     for i in range(len(ids) if len(scale) else 0):
+        prefetch(scale, ids[min(i + AHEAD, len(ids) - 1)])
         values[i] *= scale[ids[i]]
     return values
 

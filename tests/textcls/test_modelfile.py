@@ -1,0 +1,39 @@
+"""Files of every released format must open, and score as they did. Never regenerate them.
+
+They hold every base model, view and kind of factor, trained on part of the sample corpus.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from textcls.modelfile import FORMAT, decode_model, encode_model, read_model, write_model
+
+STORED = Path(__file__).parent / "stored"
+EXPECTED = json.loads((STORED / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_stored_model_keeps_its_version_and_scores(name):
+    model, expected = read_model(STORED / name), EXPECTED[name]["probabilities"]
+    assert model.version == decode_model(encode_model(model)).version == EXPECTED[name]["version"]
+    probabilities = model.classify([*expected]).probabilities
+    np.testing.assert_allclose(probabilities, [*expected.values()], rtol=1e-3)
+
+
+def test_the_present_format_has_a_stored_model():
+    assert any(name.startswith(f"format-{FORMAT}-") for name in EXPECTED)
+
+
+def test_a_failed_write_leaves_the_old_file_alone(model, tmp_path, monkeypatch):
+    def disk_full(_):
+        raise OSError("no space left")
+
+    (tmp_path / "news.model").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="no space"):
+        write_model(model, tmp_path / "news.model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
