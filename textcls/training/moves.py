@@ -94,10 +94,10 @@ def model_choices(config: Config) -> list[list[BaseModel]]:
     """For each base model of a config, what might stand in its place."""
     svm, bayes, rocchio = config.models[:3]
     assert isinstance(svm, SVM) and isinstance(bayes, Bayes) and isinstance(rocchio, Rocchio)
+    strengths = [replace(svm, c=round(svm.c * step, 3)) for step in (1 / 3, 3)]
     others = [replace(svm, prior=prior) for prior in ("none", "discrimination", "ratio")]
     return [
-        [replace(svm, c=round(svm.c * step, 3)) for step in (1 / 3, 3)]
-        + [other for other in others if other != svm],
+        [*strengths, *(other for other in others if other != svm)],
         [replace(bayes, smoothing=round(bayes.smoothing * step, 4)) for step in (1 / 4, 3)],
         [replace(rocchio, power=1.5 - rocchio.power)],
     ]
@@ -107,7 +107,7 @@ def extra_models(config: Config, *, slow_to_fit: bool) -> list[BaseModel]:
     svm = config.models[0]
     assert isinstance(svm, SVM)
     other = replace(svm, prior="none" if svm.prior == "ratio" else "ratio")
-    return [other, Neighbours(), *([Network(), Tree()] if slow_to_fit else [])]
+    return [other, Neighbours(), Network(), Tree()] if slow_to_fit else [other, Neighbours()]
 
 
 def stacker_moves(traits: Traits, *, slow_to_fit: bool) -> Iterator[Changes]:
