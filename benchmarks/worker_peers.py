@@ -21,11 +21,12 @@ BATCH = 10_000
 # The worker's own client settings.
 CONSUMER = {
     "fetch.queue.backoff.ms": 5,
-    "fetch.max.bytes": 16 << 20,
+    "fetch.max.bytes": 4 << 20,
     "max.partition.fetch.bytes": 4 << 20,
+    "queued.min.messages": 20_000,
     "check.crcs": True,
 }
-PRODUCER = {"enable.idempotence": True, "linger.ms": 50, "partitioner": "murmur2_random"}
+PRODUCER = {"enable.idempotence": True, "linger.ms": 10, "partitioner": "murmur2_random"}
 
 
 class Document(msgspec.Struct, gc=False):
@@ -118,7 +119,7 @@ def copy_loop():
         group_id=GROUP,
         auto_offset_reset="earliest",
         enable_auto_commit=False,
-        fetch_max_bytes=16 << 20,
+        fetch_max_bytes=4 << 20,
         max_partition_fetch_bytes=4 << 20,
         **common,
     )

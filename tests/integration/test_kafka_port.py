@@ -182,7 +182,7 @@ def test_a_refused_login_is_an_error_and_not_an_idle_topic(port, kafka):
         "kafka_username": kafka.username,
         "kafka_password": "wrong",
     }
-    with pytest.raises(KafkaError, match="Authentication failed"):
+    with pytest.raises(KafkaError, match=r"Authentication failed|refuses a login"):
         take(port.consumer(**login, kafka_timeout=3, kafka_session_timeout=1), 1)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -223,7 +224,7 @@ def test_an_unreachable_server_is_one_line(cli, kafka, redis_server):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"TEXTCLS_KAFKA_PASSWORD": "wrong-password"}, "Authentication"),
+        ({"TEXTCLS_KAFKA_PASSWORD": "wrong-password"}, "Authentication failed|refuses a login"),
         ({"TEXTCLS_KAFKA_CA_FILE": None}, "certificate"),
     ],
 )
@@ -237,4 +238,4 @@ def test_a_refused_login_names_its_cause(cli, kafka, change, cause):
         "TEXTCLS_KAFKA_TIMEOUT": 3,
     }
     (line,) = cli.run("topics", env=login | change, check=False).stderr.splitlines()
-    assert cause in line and "-password" not in line
+    assert re.search(cause, line) and "-password" not in line

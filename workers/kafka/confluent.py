@@ -15,7 +15,6 @@ from confluent_kafka import KafkaException, Message, TopicPartition
 from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
-    PARTITION_FETCH_BYTES,
     Batch,
     CorruptLogError,
     Headers,
@@ -91,9 +90,10 @@ class GroupConsumer:
             "session.timeout.ms": settings.session_timeout_ms,
             "heartbeat.interval.ms": settings.heartbeat_ms,
             "fetch.max.bytes": FETCH_BYTES,
-            "max.partition.fetch.bytes": PARTITION_FETCH_BYTES,
+            "max.partition.fetch.bytes": FETCH_BYTES,
             "receive.message.max.bytes": LARGEST_RESPONSE,
-            "queued.max.messages.kbytes": 2 * FETCH_BYTES // 1024,
+            "queued.max.messages.kbytes": 32 * 1024,
+            "queued.min.messages": 20_000,
             # By default a full queue stops fetching for a second, and it drains far sooner.
             "fetch.queue.backoff.ms": 5,
         }
@@ -174,7 +174,7 @@ class BatchProducer:
             "partitioner": "murmur2_random",
             "message.max.bytes": max(limits.record, 1000),
             "batch.size": limits.batch,
-            "linger.ms": 50,  # `flush` doesn't wait for it
+            "linger.ms": 10,  # the broker writes while the caller works; `flush` doesn't wait
             # The caller bounds what is in flight, by flushing each batch.
             "queue.buffering.max.messages": 0,
             "delivery.report.only.error": True,

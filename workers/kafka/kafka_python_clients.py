@@ -14,7 +14,6 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
-    PARTITION_FETCH_BYTES,
     Batch,
     CorruptLogError,
     KafkaError,
@@ -48,6 +47,9 @@ def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
     except (errors.KafkaError, OSError) as error:
         refusals = [c for c in causes if isinstance(c, errors.SaslAuthenticationFailedError)]
         cause = f"{(refusals or causes or [error])[0]} (check the address, TLS and SASL settings)"
+        if settings.kafka_sasl_mechanism and "socket disconnected" in cause:
+            # The broker's refusal is lost when it arrives together with the end of the connection.
+            cause = "the broker hung up, as it does when it refuses a login"
     finally:
         logger.removeFilter(note)
     causes.clear()
@@ -86,7 +88,7 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         session_timeout_ms=settings.session_timeout_ms,
         heartbeat_interval_ms=settings.heartbeat_ms,
         fetch_max_bytes=FETCH_BYTES,
-        max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
+        max_partition_fetch_bytes=FETCH_BYTES,
         receive_message_max_bytes=LARGEST_RESPONSE,
         metrics_enabled=False,
     )

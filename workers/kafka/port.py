@@ -10,9 +10,9 @@ Headers = Sequence[tuple[str, bytes | None]] | None
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
 
-# These bound a consumer's memory. A record that is larger is still fetched, alone.
-FETCH_BYTES = 16 * 2**20
-PARTITION_FETCH_BYTES = 4 * 2**20
+# Bounds a consumer's memory, where a headline takes six times its bytes on the wire.
+# A record that is larger is still fetched, alone.
+FETCH_BYTES = 4 * 2**20
 LARGEST_RESPONSE = 2**31 - 1
 
 
