@@ -59,16 +59,21 @@ def fasttext_loop(path):
     consumer.subscribe([SOURCE])
     produce = producer.produce
     while True:
-        if not (messages := consumer.consume(BATCH, 0.02)):
+        if not (batch := consumer.consume(BATCH, 0.02)):
             continue
-        documents = [decode(message.value()) for message in messages]
-        labels, scores = model.predict([fasttext_line(document.text) for document in documents])
-        for message, document, (label,), score in zip(
-            messages, documents, labels, scores, strict=True
-        ):
-            place = message.partition(), message.offset()
-            value = Label(document.id, label[9:], round(score.item(), 4), "3f9c01ab72de", 0, *place)
-            produce(SINK, encode(value), message.key() or document.id)
+        # In slices, as the worker does: the broker writes one while the next is scored.
+        for start in range(0, len(batch), 1000):
+            messages = batch[start : start + 1000]
+            documents = [decode(message.value()) for message in messages]
+            labels, scores = model.predict([fasttext_line(document.text) for document in documents])
+            for message, document, (label,), score in zip(
+                messages, documents, labels, scores, strict=True
+            ):
+                place = message.partition(), message.offset()
+                value = Label(
+                    document.id, label[9:], round(score.item(), 4), "3f9c01ab72de", 0, *place
+                )
+                produce(SINK, encode(value), message.key() or document.id)
         if producer.flush(30) or failures:
             raise RuntimeError(failures)
         consumer.commit(asynchronous=False)

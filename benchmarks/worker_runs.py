@@ -72,14 +72,17 @@ class Arena:
                 if not contender.one_core:
                     service.wait_ready()
                 time.sleep(1)
-                samples = []
+                samples, warm = [], written()
                 while len(samples) < 10 or samples[-1][0] - samples[0][0] < seconds:
+                    assert service.running, service.log
                     processes = [parent, *parent.children()]
                     count, cpu = written(), sum(sum(p.cpu_times()[:2]) for p in processes)
                     if count >= self._backlog:
                         break
                     memory = max(process.memory_info().rss for process in processes)
-                    samples.append((time.monotonic(), count, cpu, memory))
+                    # Only growth is sampled, so that a slow contender is timed over many bursts.
+                    if count > (samples[-1][1] if samples else warm):
+                        samples.append((time.monotonic(), count, cpu, memory))
                     time.sleep(0.05)
         if len(samples) < 10:
             raise SystemExit(f"{contender.name} ran out of documents: raise --backlog")
