@@ -18,4 +18,4 @@ def fractions(hashes: NDArray[np.uint64], purpose: str) -> NDArray[np.float64]:
     mixed = hashes | np.uint64(zlib.crc32(purpose.encode()) << 32)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (mixed >> np.uint64(11)).astype(np.float64) * np.float64(2.0**-53)
+    return np.asarray((mixed >> np.uint64(11)) * 2.0**-53, np.float64)

@@ -25,7 +25,7 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     bases: tuple[Scorer, ...]
     stacker: LinearStacker | BoostedStacker
     calibration: Calibration
-    usual_words: tuple[float, float] = (0.0, 1e9)
+    usual_words: tuple[float, float]
 
     def check(self, terms: int, classes: int) -> None:
         for base in self.bases:

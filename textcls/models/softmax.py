@@ -28,7 +28,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
     intercept: float
     slopes: F32
-    peak: float = 0.0
+    peak: float
 
     def __post_init__(self) -> None:
         require(self.slopes.shape == (DOCUMENT_FEATURES,), "calibration")

@@ -35,7 +35,7 @@ class Preset(NamedTuple):
     price: float  # the Brier score that e times the serving cost must save
     ceiling: float  # on the serving cost, in multiples of that of words alone
     work: float  # of fitting, for one trial: sets its folds, and which changes are too large
-    weights: int = 5_000_000  # terms times classes: bounds the model's memory
+    weights: int = 4_000_000  # terms times classes: bounds the model's memory
     slow_to_fit: bool = False  # whether to try networks, trees and the other stackers
 
 
@@ -45,7 +45,7 @@ PRESETS = {
     "best": Preset(100, 0, 20, 5e9, 8_000_000, slow_to_fit=True),
 }
 # The search reads no more of a corpus than this; the final fit reads all of it.
-_MOST_DOCUMENTS, _MOST_CHARACTERS = 100_000, 25_000_000
+_MOST_DOCUMENTS, _MOST_CHARACTERS = 100_000, 24_000_000
 # With fewer documents, cross-validation would choose by chance.
 _FEWEST_DOCUMENTS = 100
 _SAMPLE_DOCUMENTS = 300
