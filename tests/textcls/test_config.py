@@ -7,7 +7,7 @@ from textcls.errors import ConfigError
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"weigthing": "itc"}, "unknown key `weigthing`; choose from weighting, normalise"),
+        ({"weigthing": "itc"}, "unknown key `weigthing`; choose from .*weighting, normalise"),
         ({"weighting": "bm25"}, "weighting: unknown value 'bm25'; choose from .*tfidf"),
         ({"factors": {"titel": 2}}, "factors: unknown key `titel`; choose from .*title"),
         ({"factors": {"title": -1}}, "factors.title: Expected `float` >= 0"),
