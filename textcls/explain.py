@@ -127,7 +127,8 @@ def _effects(model: Model, predictions: Predictions, idf: F32) -> tuple[TermRows
         raise ValueError("classify with keep_terms=True")
     vectors = model.weighting(rows, idf)
     if ensemble.folded is not None and ensemble.is_linear:
-        return rows, _linear_effects(*vectors[:3], predictions.best, ensemble.folded.weights)
+        weights = ensemble.folded.weights[:, : len(model.labels)]
+        return rows, _linear_effects(*vectors[:3], predictions.best, weights)
     effects, features = np.zeros_like(vectors.values), model.ensemble.features(rows)
     for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):
         tried = np.argsort(-vectors.values[start:end], kind="stable")[:_TERMS_TRIED]

@@ -107,6 +107,7 @@ def _scale_zones(
     lead: float,
     tail: float,
 ) -> None:
+    lead_id, tail_id = np.uint32(lead_start), np.uint32(tail_start)
     for document in range(len(offsets) - 1):
         entries = range(np.uint64(offsets[document]), np.uint64(offsets[document + 1]))
         of_body, of_lead, of_tail = body, lead, tail
@@ -114,12 +115,11 @@ def _scale_zones(
             in_body = in_lead = in_tail = np.float32(1e-30)
             for i in entries:
                 square, nothing = values[i] * values[i], np.float32(0)
-                in_body += square if ids[i] < lead_start else nothing
-                in_lead += square if lead_start <= ids[i] < tail_start else nothing
-                in_tail += square if ids[i] >= tail_start else nothing
+                in_body += square if ids[i] < lead_id else nothing
+                in_lead += square if (lead_id <= ids[i]) & (ids[i] < tail_id) else nothing
+                in_tail += square if ids[i] >= tail_id else nothing
             of_body, of_lead = body / np.sqrt(in_body), lead / np.sqrt(in_lead)
             of_tail = tail / np.sqrt(in_tail)
+        first, second, third = np.float32(of_body), np.float32(of_lead), np.float32(of_tail)
         for i in entries:
-            values[i] *= np.float32(
-                of_body if ids[i] < lead_start else of_lead if ids[i] < tail_start else of_tail
-            )
+            values[i] *= first if ids[i] < lead_id else second if ids[i] < tail_id else third

@@ -8,6 +8,7 @@ import numpy as np
 from textcls.arrays import F32
 from textcls.config import Stacker
 from textcls.features.rows import TermRows, Vectors
+from textcls.lanes import WIDTH, aligned_zeros, padded
 from textcls.models.adaboost import BoostedStacker, fit_adaboost
 from textcls.models.bases import Scorer
 from textcls.models.linear import Linear, add_product
@@ -38,13 +39,15 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
         linear = {i: base for i, base in enumerate(self.bases) if isinstance(base, Linear)}
         if not linear or not isinstance(self.stacker, LinearStacker):
             return None
-        weights = np.zeros(next(iter(linear.values())).weights.shape, np.float32)
+        terms, classes = next(iter(linear.values())).weights.shape
+        # Padded rows start on cache lines, so that none is fetched in two halves.
+        weights = aligned_zeros(terms, padded(classes) if classes > WIDTH // 2 else classes)
         bias = self.stacker.bias[None].copy()
         for i, base in linear.items():
             self.stacker.add_base(bias, i, base.bias[None])
             for first in range(0, len(weights), _ROWS_AT_ONCE):
                 rows = slice(first, first + _ROWS_AT_ONCE)
-                self.stacker.add_base(weights[rows], i, base.weights[rows])
+                self.stacker.add_base(weights[rows, :classes], i, base.weights[rows])
         return Linear(weights, bias[0])
 
     @property

@@ -9,7 +9,7 @@ from textcls.lanes import AHEAD, WIDTH, add_scaled, load, prefetch, store, zero
 
 
 class Linear(msgspec.Struct, frozen=True, tag=True):
-    weights: F32  # (terms, columns)
+    weights: F32  # (terms, columns); columns beyond those of the bias are padding
     bias: F32
 
     def check(self, terms: int, classes: int) -> None:

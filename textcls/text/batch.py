@@ -1,4 +1,4 @@
-"""Lay documents out as strings, in chunks that stay in the processor's cache."""
+"""Lay documents out as strings, in chunks that bound the memory of each step."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
@@ -8,7 +8,7 @@ import numpy as np
 from textcls.arrays import I64, U8, Bool, offsets_of
 from textcls.documents import MAX_CHARACTERS, Document, Role
 
-_CHUNK_CHARACTERS = 48_000
+_CHUNK_CHARACTERS = 240_000
 
 
 class Chunk(NamedTuple):
