@@ -55,6 +55,9 @@ class Reporter(Background):
     ) -> None:
         """Hand over a batch, once it is committed: a partition and an offset for each row."""
         with self._lock:
+            if self._waiting and self._waiting[0].model is not model:
+                # Waiting counts would keep each replaced model in memory until the next report.
+                self._waiting, self._size = [], 0
             if self.wants_counts and len(terms):
                 self._waiting.append(_Committed(model, topic, terms, partitions, offsets))
                 self._size += len(terms.ids) + len(terms) + 100
@@ -73,7 +76,7 @@ class Reporter(Background):
     def _send_counts(self) -> None:
         with self._lock:
             waiting, self._waiting, self._size = self._waiting, [], 0
-        for (_, topic), run in groupby(waiting, lambda batch: (batch.model.version, batch.topic)):
+        for topic, run in groupby(waiting, lambda batch: batch.topic):
             batches = list(run)
             Stream(self._registry, batches[0].model).add(
                 join_rows([batch.terms for batch in batches]),
