@@ -39,7 +39,7 @@ _ERRORS = {
 }
 
 
-def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
+def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     options = {
         "bootstrap.servers": ",".join(settings.brokers),
         "client.id": "textcls",
@@ -98,7 +98,7 @@ class GroupConsumer:
             "fetch.queue.backoff.ms": 5,
         }
         with _translated(settings, "connect"):
-            self._consumer = confluent_kafka.Consumer(_connection_options(settings) | options)
+            self._consumer = confluent_kafka.Consumer(connection_options(settings) | options)
             self._consumer.subscribe(
                 list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke
             )
@@ -116,7 +116,7 @@ class GroupConsumer:
                 raise KafkaException(error)
             if self._revoked and self.assignment():
                 raise KafkaError("Kafka: partitions changed hands twice in one read")
-            return Batch() if self._revoked else _to_batch(messages)
+            return Batch() if self._revoked else to_batch(messages)
 
     def commit(self, offsets: Offsets) -> None:
         def commit() -> list[TopicPartition]:
@@ -185,7 +185,7 @@ class BatchProducer:
             options["transaction.timeout.ms"] = settings.transaction_timeout_ms
             options["socket.timeout.ms"] = settings.transaction_timeout_ms - 100
         with _translated(settings, "connect"):
-            self._producer = confluent_kafka.Producer(_connection_options(settings) | options)
+            self._producer = confluent_kafka.Producer(connection_options(settings) | options)
             if transactional_id:
                 self._producer.init_transactions(settings.kafka_timeout)
 
@@ -229,7 +229,7 @@ class BatchProducer:
             self._producer.flush(0)
 
 
-def _to_batch(messages: list[Message]) -> Batch:
+def to_batch(messages: list[Message]) -> Batch:
     def column(accessor: Any) -> list[Any]:
         return list(map(accessor, messages))
 
