@@ -6,7 +6,7 @@ prefix=$1
 
 python3 -m venv --without-pip "$prefix"
 python3 -m pip --python "$prefix/bin/python" install --quiet --no-cache-dir \
-    --constraint requirements.lock '.[confluent]'
+    --constraint requirements.lock .
 install -m 755 deploy/entrypoint.sh "$prefix/bin/"
 
 # Test suites, and jieba's neural tagger and keyword tables, are never loaded.

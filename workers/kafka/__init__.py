@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
-from textcls.errors import ConfigError
 from workers.kafka.port import Consumer, Producer, SizeLimits
 from workers.settings import KafkaSettings
 
@@ -24,8 +22,4 @@ def open_producer(
 
 
 def _adapter(settings: KafkaSettings) -> ModuleType:
-    if settings.kafka_client == "kafka-python":
-        return import_module("workers.kafka.kafka_python")
-    if find_spec("confluent_kafka") is None:
-        raise ConfigError("the confluent client is not installed: pip install 'textcls[confluent]'")
-    return import_module("workers.kafka.confluent")
+    return import_module(f"workers.kafka.{settings.kafka_client.replace('-', '_')}")

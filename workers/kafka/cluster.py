@@ -1,8 +1,8 @@
 """Topics, lag and plain reads. None is on the hot path, so kafka-python serves both clients."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.structs import TopicPartition
 
+from workers.kafka.fallback import HeaderNameError
 from workers.kafka.kafka_python_clients import (
     connect,
     new_consumer,
@@ -22,6 +23,15 @@ from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
+_POLL_RECORDS = 5000
+_POLL_SECONDS = 0.2
+# Kafka's default lets a lone replica acknowledge a write. Some hosted clusters refuse the setting.
+_TWO_IN_SYNC = {"configs": {"min.insync.replicas": "2"}}
+_WRONG_SHAPE = (
+    errors.InvalidReplicationFactorError,
+    errors.InvalidConfigurationError,
+    errors.PolicyViolationError,
+)
 
 
 class Lag(NamedTuple):
@@ -83,17 +93,15 @@ class Cluster:
     ) -> list[str]:
         """Create those that are missing, and return them. Replication defaults to up to 3."""
         missing = self._missing(topics)
-        if not missing:
-            return []
-        brokers = len(self._ask("describe the cluster", "describe_cluster")["brokers"])
-        shape = {"num_partitions": partitions, "replication_factor": replication or min(3, brokers)}
-        wanted = dict.fromkeys(missing, shape)
-        answer = self._ask("create topics", "create_topics", wanted, raise_errors=False)
-        for topic in answer["topics"]:
-            if topic["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
-                cause = topic["error_message"] or errors.for_code(topic["error_code"]).__name__
-                raise KafkaError(self._settings.failure(f"create {topic['name']}", cause))
-        self._ask("create topics", "wait_for_topics", missing, self._settings.timeout_ms)
+        shapes = []
+        # Brokers are not counted, since the cluster doesn't list one that is down.
+        for copies in [replication] if replication else [3, 2, 1]:
+            shape = {"num_partitions": partitions, "replication_factor": copies}
+            shapes += [shape | _TWO_IN_SYNC, shape] if copies == 3 else [shape]
+        for topic in missing:
+            self._create(topic, shapes)
+        if missing:
+            self._ask("create topics", "wait_for_topics", missing, self._settings.timeout_ms)
         return missing
 
     def delete_topics(self, topics: Sequence[str]) -> None:
@@ -171,22 +179,40 @@ class Cluster:
             else:
                 found = reader.offsets_for_times(dict.fromkeys(places, since_ms))
                 firsts = {p: found[p].offset if found[p] else ends[p] for p in places}
+            firsts = {p: (starts or {}).get(p, firsts[p]) for p in places}
             for place in places:
-                reader.seek(place, (starts or {}).get(place, firsts[place]))
+                reader.seek(place, firsts[place])
         heard = time.monotonic()
-        while True:
-            with translated(self._settings, f"read {topic}"):
-                if not follow and all((reader.position(p, 1000) or 0) >= ends[p] for p in places):
-                    return
-                batch = poll_batch(reader, 5000, 0.2)
+        with closing(self._poll(topic, reader, firsts)) as polls:
+            for batch, reached in polls:
                 if not batch and time.monotonic() - heard > self._settings.kafka_timeout:
-                    reader.end_offsets(places)  # an outage must not look like an idle topic
+                    with translated(self._settings, f"read {topic}"):
+                        reader.end_offsets(places)  # an outage must not look like an idle topic
                     heard = time.monotonic()
-            if not follow:
-                rows = enumerate(zip(batch.partitions, batch.offsets, strict=True))
-                batch = batch.take([row for row, (p, at) in rows if at < ends[topic, p]])
-            if batch or follow:
-                yield batch
+                if not follow:
+                    rows = enumerate(zip(batch.partitions, batch.offsets, strict=True))
+                    batch = batch.take([row for row, (p, at) in rows if at < ends[topic, p]])
+                if batch or follow:
+                    yield batch
+                if not follow and all(reached[p] >= ends[p] for p in places):
+                    return
+
+    def _poll(self, topic: str, reader: Any, starts: Offsets) -> Generator[tuple[Batch, Offsets]]:
+        """Yield each poll's records, and where the next would start."""
+        reached = starts
+        with suppress(HeaderNameError), translated(self._settings, f"read {topic}"):
+            yield Batch(), reached
+            while True:
+                batch = poll_batch(reader, _POLL_RECORDS, _POLL_SECONDS)
+                reached = reached | batch.next_offsets()
+                # A position also passes transaction markers, but is unknown during a failover.
+                reached = {p: reader.position(p, 1000) or at for p, at in reached.items()}
+                yield batch, reached
+        from workers.kafka.confluent_reader import ConfluentReader
+
+        with closing(ConfluentReader(self._settings, reached)) as other:
+            while True:
+                yield other.poll(_POLL_RECORDS, _POLL_SECONDS), other.positions
 
     @cached_property
     def _admin(self) -> Any:
@@ -196,6 +222,18 @@ class Cluster:
         if topic not in self._readers:
             self._readers[topic] = new_consumer(self._settings, None)
         return self._readers[topic]
+
+    def _create(self, topic: str, shapes: Sequence[dict[str, Any]]) -> None:
+        """Take the first shape that the cluster allows."""
+        for shape in shapes:
+            answer = self._ask("create topics", "create_topics", {topic: shape}, raise_errors=False)
+            (result,) = answer["topics"]
+            error = errors.for_code(result["error_code"])
+            if error not in _WRONG_SHAPE:
+                break
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            cause = result["error_message"] or error.__name__
+            raise KafkaError(self._settings.failure(f"create {topic}", cause))
 
     def _missing(self, topics: Sequence[str]) -> list[str]:
         return [topic for topic in topics if not self.partitions(topic)]

@@ -11,6 +11,7 @@ from kafka import KafkaConsumer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
+from workers.kafka.fallback import HeaderNameError
 from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
@@ -108,10 +109,10 @@ def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
     try:
         yield
     except errors.CorruptRecordError as error:
-        cause = str(error)
-        if "UnicodeDecodeError" in cause:
-            cause = "a header's name is not UTF-8; --kafka-client confluent reads past it"
-        raise CorruptLogError(settings.failure(action, cause)) from None
+        if isinstance(error.__context__, UnicodeDecodeError):
+            cause = "a header's name is not UTF-8; going over to the confluent client"
+            raise HeaderNameError(settings.failure(action, cause)) from None
+        raise CorruptLogError(settings.failure(action, error)) from None
     except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
         raise TooLargeError(settings.failure(action, error)) from None
     except (errors.KafkaError, OSError) as error:
