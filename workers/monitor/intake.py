@@ -14,6 +14,7 @@ from redis import Redis
 from textcls.errors import InputError
 from workers.kafka import open_consumer
 from workers.kafka.cluster import Cluster
+from workers.kafka.fallback import settings_after
 from workers.kafka.port import Batch, Consumer, KafkaError
 from workers.monitor.entries import Outcome
 from workers.monitor.joiner import Joiner
@@ -53,6 +54,7 @@ class Intake:
                     self._consume(consumer, stop)
             except KafkaError as error:
                 self._report(error)
+                self._kafka = settings_after(error, self._kafka)
                 stop.wait(_RETRY_SECONDS)
 
     def _consume(self, consumer: Consumer, stop: threading.Event) -> None:

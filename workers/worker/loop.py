@@ -10,6 +10,7 @@ from collections import Counter
 
 from textcls.errors import TextclsError
 from workers.endpoints import Health
+from workers.kafka.fallback import settings_after
 from workers.kafka.port import Batch, KafkaError, Partition, Producer, TooLargeError
 from workers.reloader import Reloader
 from workers.reporter import MAX_TERMS, Reporter
@@ -40,7 +41,7 @@ class Worker:
     ) -> None:
         self._settings, self._reloader, self._reporter = settings, reloader, reporter
         self._stop = stop
-        self._names = settings.names
+        self._names, self._kafka = settings.names, settings.kafka
         self._labeller = Labeller(settings.labelling)
         self._probe = KafkaProbe(settings.kafka, settings.names.documents)
         # Kept across connections, so that each aborts what the one before left open.
@@ -96,7 +97,7 @@ class Worker:
                     raise TextclsError(reloader.problem)
 
     def _connect_and_label(self) -> None:
-        kafka = self._settings.kafka
+        kafka = self._kafka
         self._last_progress = time.monotonic()
         stated = prepare_topics(kafka, self._names)
         self._limits = OutputLimits(*(min(limit, self._size_ceiling) for limit in stated))
@@ -157,7 +158,7 @@ class Worker:
             log.info("partitions changed", extra={"partitions": sorted(p for _, p in assignment)})
 
     def _back_off(self, error: KafkaError) -> None:
-        self._failure = str(error)
+        self._failure, self._kafka = str(error), settings_after(error, self._kafka)
         # Retrying a refusal repeats the writes that were taken, so only refusals lengthen the wait.
         self._failures_in_a_row = self._failures_in_a_row + 1 if self._probe.up else 1
         self.metrics.kafka_errors += 1
