@@ -5,20 +5,23 @@
 Each client and guarantee gets three workers of its own, side by side on one broker and Redis.
 Exits with 1 if a document is lost, or doubled under exactly-once. `--commit-first` runs workers
 that commit before the broker's acknowledgement, to show that the check can fail.
+
+`--failover` runs three brokers instead. Each fault kills, stops or freezes a partition's leader,
+and the workers must label all that was sent before it comes back.
 """
 
 import argparse
 import sys
 import tempfile
 from collections import Counter
-from itertools import product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 from benchmarks.harness import table
 from tests import commit_first
-from tests.faults import draw_faults, run_faults
+from tests.faults import FAILOVERS, draw_faults, run_faults
 from tests.pipeline import CLIENTS, GUARANTEES
-from tests.servers import KafkaServer, RedisServer
+from tests.servers import KafkaCluster, KafkaServer, RedisServer
 
 
 def main():
@@ -31,15 +34,19 @@ def main():
     parser.add_argument("--faults", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--commit-first", action="store_true")
+    parser.add_argument("--failover", action="store_true")
+    parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a new folder for the servers' and workers' logs")
     options = parser.parse_args()
-    faults = draw_faults(options.faults, options.seed)
+    servers, faults = KafkaServer, draw_faults(options.faults, options.seed)
+    if options.failover:
+        servers, faults = KafkaCluster, list(islice(cycle(FAILOVERS), options.faults))
     program = {"program": commit_first.PROGRAM} if options.commit_first else {}
     print("Faults:", ", ".join(f"{count} {name}" for name, count in Counter(faults).items()))
     setups = list(product(options.client or CLIENTS, options.guarantee or GUARANTEES))
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        with KafkaServer(folder / "kafka") as kafka, RedisServer(folder / "redis") as redis:
+        with servers(folder / "kafka") as kafka, RedisServer(folder / "redis") as redis:
             verdicts = run_faults(
                 kafka,
                 redis,
@@ -48,6 +55,7 @@ def main():
                 options.documents,
                 faults,
                 seed=options.seed,
+                workers=options.workers,
                 **program,
             )
     rows = [

@@ -3,15 +3,17 @@
 import random
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 
 from tests.corpora import sample_model, sample_rows
 from tests.pipeline import Pipeline, publish
 from tests.servers import Cli
 from tests.servers.cli import PROGRAM
 from workers.dead_letters import Notes
+from workers.kafka.cluster import Cluster
+from workers.kafka.port import KafkaError
 
 FAULTS = [
     "kill",
@@ -23,6 +25,8 @@ FAULTS = [
     "swap_model",
     "refuse_labels",
 ]
+# For a `KafkaCluster`: what happens to the broker that leads a partition of the documents.
+FAILOVERS = ["kill_leader", "stop_leader", "freeze_leader"]
 SESSION_SECONDS = 4
 BAD_EVERY = 500
 
@@ -72,6 +76,14 @@ def run_faults(
                 server = kafka if fault == "restart_broker" else redis
                 chance.choice([server.kill, server.stop])()
                 server.start()
+            elif fault in FAILOVERS:
+                leader = chance.choice(kafka.leaders(fleets[0].pipeline.names.documents))
+                fleets[0].wait_until_busy()
+                getattr(leader, fault.removesuffix("_leader"))()
+                # The work must get done while the broker is away.
+                wait(feeding)
+                list(pool.map(Fleet.catch_up, fleets))
+                kafka.start()
             else:
                 list(pool.map(Fleet.suffer, fleets, [fault] * len(fleets)))
             for future in feeding:
@@ -168,6 +180,16 @@ class Fleet:
 
         with self.pipeline.refusing("WRITE", self.pipeline.names.labels):
             self.workers[0].wait_until(met, "a refused write", interval=0.5)
+
+    def catch_up(self):
+        def drained():
+            # The check's own connection may be to the broker that failed.
+            with suppress(KafkaError), Cluster(settings) as cluster:
+                lags = cluster.lag(names.worker_group, [names.documents])
+                return lags and not any(lag.waiting for lag in lags.values())
+
+        names, settings = self.pipeline.names, replace(self.pipeline.settings, kafka_timeout=10)
+        self.workers[0].wait_until(drained, "the lag to reach 0", timeout=240, interval=1)
 
     def _errors(self):
         return sum(worker.metric("textcls_kafka_errors_total") for worker in self.workers)

@@ -3,7 +3,7 @@
 import json
 from contextlib import closing, contextmanager
 
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, KafkaProducer
 from kafka.admin import (
     ACL,
     ACLOperation,
@@ -23,6 +23,15 @@ from workers.settings import KafkaSettings, Names
 
 CLIENTS = ["kafka-python", "confluent"]
 GUARANTEES = ["at-least-once", "exactly-once"]
+
+
+class _NotUtf8(str):
+    def encode(self, *_):
+        return b"\xff"
+
+
+# Only kafka-python's producer can be made to write such a name.
+BAD_HEADERS = [("before", b"v"), (_NotUtf8("x"), b"v"), ("after", b"v")]
 
 
 class Pipeline:
@@ -60,8 +69,11 @@ class Pipeline:
         self.permit("ANONYMOUS", "ALL", "TOPIC", topic)
         denial = self.permit("ANONYMOUS", operation, "TOPIC", topic, permission="DENY")
         yield
+        self.revoke(denial)
+
+    def revoke(self, acls):
         with self._admin() as admin:
-            admin.delete_acls(denial)
+            admin.delete_acls(acls)
 
     def _admin(self):
         return KafkaAdminClient(bootstrap_servers=self.settings.kafka_bootstrap)
@@ -74,6 +86,22 @@ class Pipeline:
                 topic or self.names.documents, keys or [None] * len(values), values, headers
             )
             producer.flush()
+
+    def send_with_bad_header(self, topic, messages, *, partition=0, codec=None, abort=False):
+        """Write one stored batch, in which the middle record has a header name that isn't UTF-8."""
+        with KafkaProducer(
+            bootstrap_servers=self.settings.kafka_bootstrap,
+            compression_type=codec,
+            linger_ms=10_000,
+            transactional_id=f"{topic}.sender",
+        ) as producer:
+            producer.init_transactions()
+            producer.begin_transaction()
+            for number, message in enumerate(messages):
+                headers = BAD_HEADERS if number == len(messages) // 2 else [("trace", b"t")]
+                producer.send(topic, to_json(message), None, headers, partition)
+            producer.flush()
+            (producer.abort_transaction if abort else producer.commit_transaction)()
 
     def records(self, topic):
         """Return (key, value, headers) for each record."""

@@ -16,7 +16,7 @@ from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import wait_until
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import CorruptLogError, KafkaError, SizeLimits, TooLargeError
+from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
 from workers.settings import KafkaSettings
 
 
@@ -174,6 +174,29 @@ def test_sasl_over_tls(port, kafka, mechanism):
     assert take(port.consumer(**login), 1)[0] == [b"secret"]
 
 
+@pytest.mark.parametrize("one_file", [False, True])
+def test_mutual_tls(port, kafka, tmp_path, one_file):
+    (both := tmp_path / "both.pem").write_text(
+        kafka.key_file.read_text() + kafka.cert_file.read_text()
+    )
+    login = {
+        "kafka_bootstrap": kafka.mutual_bootstrap,
+        "kafka_ca_file": kafka.ca_file,
+        "kafka_cert_file": both if one_file else kafka.cert_file,
+        "kafka_key_file": None if one_file else kafka.key_file,
+    }
+    producer = port.producer(**login)
+    producer.send(port.topic, [None], [b"secret"])
+    producer.flush()
+    assert take(port.consumer(**login), 1)[0] == [b"secret"]
+
+
+def test_mutual_tls_without_a_certificate_is_an_error_that_says_so(port, kafka):
+    login = {"kafka_bootstrap": kafka.mutual_bootstrap, "kafka_ca_file": kafka.ca_file}
+    with pytest.raises(KafkaError, match=r"(?i)certificate"):
+        take(port.consumer(**login, kafka_timeout=2, kafka_session_timeout=1), 1)
+
+
 def test_a_refused_login_is_an_error_and_not_an_idle_topic(port, kafka):
     login = {
         "kafka_bootstrap": kafka.secure_bootstrap,
@@ -197,21 +220,6 @@ def test_failed_connections_leave_no_thread_or_socket_behind(cli, monkeypatch):
 
     first, *_, last = (attempt() for _ in range(6))
     assert last[0] < first[0] + 3 and last[1] < first[1] + 3
-
-
-def test_a_header_name_that_is_not_utf8(port):
-    class Damaged(str):
-        def encode(self, *_):
-            return b"\xff"
-
-    producer = port.producer(kafka_client="kafka-python")
-    producer.send(port.topic, [b"k"] * 2, numbered(2), [[(Damaged("x"), b"v")], [("fine", b"v")]])
-    producer.flush()
-    if port.settings.kafka_client == "confluent":
-        assert take(port.consumer(), 2, "headers")[0] == [None, [("fine", b"v")]]
-    else:
-        with pytest.raises(CorruptLogError, match="--kafka-client confluent"):
-            take(port.consumer(), 2)
 
 
 def test_lag_counts_records_that_retention_took_unread(kafka):

@@ -1,4 +1,4 @@
-"""One Apache Kafka node in KRaft mode, with the Java console tools."""
+"""Apache Kafka in KRaft mode, with the Java console tools."""
 
 import shutil
 import subprocess
@@ -22,7 +22,9 @@ _SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
-    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+    "listener.security.protocol.map": (
+        "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
+    ),
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "allow.everyone.if.no.acl.found": "true",
     "auto.create.topics.enable": "false",
@@ -63,7 +65,8 @@ class KafkaServer(Server):
     """Listens on `bootstrap`, and creates no topic unasked.
 
     With `secure`, `secure_bootstrap` requires TLS (trust `ca_file`) and SASL (PLAIN, SCRAM-SHA-256
-    or SCRAM-SHA-512, as `username` and `password`). `settings` override the broker's properties.
+    or SCRAM-SHA-512, as `username` and `password`), and `mutual_bootstrap` requires the client's
+    `cert_file` and `key_file`. `settings` override the broker's properties.
     """
 
     image = f"apache/kafka:{VERSION}"
@@ -71,19 +74,27 @@ class KafkaServer(Server):
     password = "kafka-test-password"
 
     def __init__(
-        self, directory, *, secure=False, settings=None, quick_start=True, test_defaults=True
+        self,
+        directory,
+        *,
+        secure=False,
+        settings=None,
+        quick_start=True,
+        test_defaults=True,
+        controller=None,
     ):
         super().__init__(directory)
         self._jars = "/opt/kafka/libs" if use_containers() else fetch_jars()
         # The first compiler alone starts sooner; benchmarks want the second too.
         self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else []
         self.bootstrap = f"127.0.0.1:{free_port()}"
-        controller = f"127.0.0.1:{free_port()}"
+        controller = controller or f"127.0.0.1:{free_port()}"
         listeners = f"PLAINTEXT://{self.bootstrap}"
         properties = dict(_SETTINGS) if test_defaults else {}
         if secure:
             self.secure_bootstrap = f"127.0.0.1:{free_port()}"
-            listeners += f",SASL_SSL://{self.secure_bootstrap}"
+            self.mutual_bootstrap = f"127.0.0.1:{free_port()}"
+            listeners += f",SASL_SSL://{self.secure_bootstrap},SSL://{self.mutual_bootstrap}"
             properties |= self._security()
         properties |= {
             "listeners": f"{listeners},CONTROLLER://{controller}",
@@ -100,6 +111,8 @@ class KafkaServer(Server):
         self.ca_file, key = make_certificate(self.directory)
         keystore = self.directory / "keystore.pem"
         keystore.write_text(key.read_text() + self.ca_file.read_text())
+        (self.directory / "client").mkdir()
+        self.cert_file, self.key_file = make_certificate(self.directory / "client")
         plain = (
             f'{_PACKAGE}.plain.PlainLoginModule required user_{self.username}="{self.password}";'
         )
@@ -107,6 +120,9 @@ class KafkaServer(Server):
         return {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
+            "listener.name.ssl.ssl.client.auth": "required",
+            "listener.name.ssl.ssl.truststore.type": "PEM",
+            "listener.name.ssl.ssl.truststore.location": self.cert_file,
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
