@@ -1,12 +1,16 @@
 """One suite for both clients, on Apache Kafka."""
 
+import itertools
 import logging
 import os
+import random
+import socket
 import threading
 import time
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
@@ -144,7 +148,10 @@ def test_flush_raises_when_the_broker_refuses_a_record(port):
 
 
 def test_writes_and_commits_raise_when_the_broker_does_not_answer(port, kafka):
-    producer, consumer = port.producer(kafka_timeout=3), port.consumer(kafka_timeout=3)
+    others = set(threading.enumerate())
+    producer = port.producer(kafka_timeout=3)
+    its_threads = set(threading.enumerate()) - others
+    consumer = port.consumer(kafka_timeout=3)
     producer.send(port.topic, [None], [b"heard"])
     producer.flush()
     _, offsets = take(consumer, 1)
@@ -155,8 +162,26 @@ def test_writes_and_commits_raise_when_the_broker_does_not_answer(port, kafka):
             producer.flush()
         with pytest.raises(KafkaError, match="can't commit"):
             consumer.commit(offsets)
+        producer.close()
     finally:
         kafka.thaw()
+    wait_until(lambda: not any(thread.is_alive() for thread in its_threads), timeout=60)
+
+
+def test_a_broker_that_hangs_does_not_use_up_the_time_to_connect(kafka, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        picks = itertools.count()
+
+        def silent_one_first(brokers):
+            wanted = next(picks) == 0
+            return next(broker for broker in brokers if (broker.port == port) == wanted)
+
+        monkeypatch.setattr("kafka.net.manager.random", Mock(wraps=random, choice=silent_one_first))
+        settings = KafkaSettings(f"127.0.0.1:{port},{kafka.bootstrap}", kafka_timeout=6)
+        with Cluster(settings) as cluster:
+            assert cluster.partitions("none") == []
+        assert next(picks) > 1
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -24,12 +25,25 @@ from workers.kafka.port import (
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
+_SHORT_TRIES = 4
+
 
 def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
     """Return a new client.
 
-    One that can't connect only logs the cause, and leaves its thread and sockets behind.
+    kafka-python picks a broker at random and waits for it alone, so one that hangs would use up all
+    the time. Given several brokers, a few short tries come first.
     """
+    for _ in range(_SHORT_TRIES if len(settings.brokers) > 1 else 0):
+        with suppress(KafkaError):
+            return _connect(
+                kind, settings, bootstrap_timeout_ms=settings.timeout_ms // 6, **options
+            )
+    return _connect(kind, settings, bootstrap_timeout_ms=settings.timeout_ms, **options)
+
+
+def _connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
+    """A client that can't connect only logs the cause, and leaves its thread and sockets behind."""
     causes: list[Exception] = []
     networks: list[Any] = []
 
@@ -67,7 +81,6 @@ def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "bootstrap_servers": settings.brokers,
         "client_id": "textcls",
         "api_version": tuple(map(int, version.split("."))) if version else None,
-        "bootstrap_timeout_ms": settings.timeout_ms,
         "request_timeout_ms": settings.timeout_ms,
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": settings.security_protocol,
@@ -93,6 +106,20 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         receive_message_max_bytes=LARGEST_RESPONSE,
         metrics_enabled=False,
     )
+
+
+def close_producer(producer: Any) -> None:
+    """One that holds unanswered records won't close, so it is closed once they arrive or expire."""
+
+    def close_later() -> None:
+        with suppress(errors.KafkaError, OSError):
+            producer.flush()
+            producer.close(timeout=0)
+
+    try:
+        producer.close(timeout=0)
+    except (errors.KafkaError, OSError):
+        threading.Thread(target=close_later, daemon=True).start()
 
 
 def poll_batch(consumer: Any, max_records: int, timeout: float) -> Batch:
