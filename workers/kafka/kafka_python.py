@@ -11,6 +11,7 @@ from kafka import ConsumerRebalanceListener, KafkaProducer, errors
 from kafka.structs import MemberState, TopicPartition
 
 from workers.kafka.kafka_python_clients import (
+    close_producer,
     connect,
     new_consumer,
     poll_batch,
@@ -169,5 +170,4 @@ class BatchProducer:
             bounded(self._settings.kafka_timeout, commit)
 
     def close(self) -> None:
-        with suppress(errors.KafkaError, OSError):
-            self._producer.close(timeout=0)
+        close_producer(self._producer)
