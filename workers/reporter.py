@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class Reporter(Background):
         self._lock = threading.Lock()
         self._waiting: list[_Committed] = []
         self._size = 0
+        self.worker_problem: Callable[[], str | None] = lambda: None
 
     @property
     def wants_counts(self) -> bool:
@@ -87,7 +88,8 @@ class Reporter(Background):
 
     def _heartbeat(self) -> Heartbeat:
         now = self._registry.now()
-        serving, problem = self._reloader.current(), self._reloader.problem
+        serving = self._reloader.current()
+        problem = self._reloader.problem or self.worker_problem()
         if serving is None:
             return Heartbeat(self._name, now, problem=problem)
         active = serving.active

@@ -11,6 +11,7 @@ from tests.corpora import sample_rows, write_rows
 from tests.pipeline import CLIENTS, Pipeline, publish, to_json
 from tests.servers import wait_until
 from workers.dead_letters import Notes
+from workers.store.heartbeats import live_workers
 
 TEXT = "央行宣布降准，股市上涨"
 
@@ -150,6 +151,11 @@ def test_a_refused_dead_letter_commits_nothing_and_an_outage_is_not_idleness(
         pipeline.send([b"{broken", *documents(range(5))], keys=[b"k"] * 6)
         worker.wait_until(lambda: "authorization" in state(worker).lower())
         assert (pipeline.lag(), worker.metric("textcls_documents_total")) == (6, 0)
+        # `textcls status` shows it too.
+        registry = stack.registry()
+        worker.wait_until(
+            lambda: any("authorization" in str(b.problem).lower() for b in live_workers(registry))
+        )
     pipeline.drain(worker)
     assert pipeline.records(pipeline.names.dead_letters)[0][1] == b"{broken"
 

@@ -22,6 +22,7 @@ def run_worker(settings: WorkerSettings, stop: threading.Event, expose: Expose) 
     reloader = Reloader(open_registry(settings.registry, settings.names.namespace))
     reporter = Reporter(reloader)
     worker = Worker(settings, reloader, reporter, stop)
+    reporter.worker_problem = lambda: None if (now := worker.health()).ready else now.state
     registry = CollectorRegistry()
     registry.register(worker.metrics)
     ProcessCollector(registry=registry)
