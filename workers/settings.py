@@ -74,7 +74,7 @@ class Names:
 class KafkaSettings:
     kafka_bootstrap: str = setting("localhost:9092", "Brokers, as HOST:PORT, with commas between.")
     kafka_client: Literal["kafka-python", "confluent"] = setting(
-        "kafka-python", "The client library. confluent is faster, and needs textcls[confluent]."
+        "kafka-python", "The client library. confluent is faster."
     )
     kafka_tls: bool = setting(False, "Connect with TLS. Any other TLS or SASL setting implies it.")
     kafka_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
@@ -104,6 +104,8 @@ class KafkaSettings:
         for path in (self.kafka_ca_file, self.kafka_cert_file, self.kafka_key_file):
             if path and not path.is_file():
                 raise ConfigError(f"Kafka's TLS settings name {path}, which is not a file")
+        if self.kafka_key_file and not self.kafka_cert_file:
+            raise ConfigError("--kafka-key-file needs --kafka-cert-file")
         for broker in self.brokers:
             address = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", broker)
             if not address or int(address[1] or 0) > 65535:

@@ -61,6 +61,7 @@ def test_a_password_travels_under_tls_unless_the_user_says_otherwise(run):
     ("variables", "cause"),
     [
         ({"SIZE": 0}, "TEXTCLS_SIZE"),
+        ({"KAFKA_KEY_FILE": __file__}, "needs --kafka-cert-file"),
         ({"KAFKA_CLIENT": "java"}, "'kafka-python', 'confluent'"),
         ({"KAFKA_BOOTSTRAP": "http://broker:9092"}, "HOST:PORT"),
         ({"KAFKA_USERNAME": "u"}, "TEXTCLS_KAFKA_PASSWORD"),
