@@ -93,7 +93,7 @@ class Cluster:
     ) -> list[str]:
         """Create those that are missing, and return them. Replication defaults to up to 3."""
         missing = self._missing(topics)
-        shapes = []
+        shapes: list[dict[str, Any]] = []
         # Brokers are not counted, since the cluster doesn't list one that is down.
         for copies in [replication] if replication else [3, 2, 1]:
             shape = {"num_partitions": partitions, "replication_factor": copies}
