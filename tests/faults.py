@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from tests.corpora import sample_model, sample_rows
 from tests.pipeline import Pipeline, publish
-from tests.servers import Cli
+from tests.servers import Cli, wait_until
 from tests.servers.cli import PROGRAM
 from workers.dead_letters import Notes
 from workers.kafka.cluster import Cluster
@@ -26,7 +26,7 @@ FAULTS = [
     "refuse_labels",
 ]
 # For a `KafkaCluster`: what happens to the broker that leads a partition of the documents.
-FAILOVERS = ["kill_leader", "stop_leader", "freeze_leader"]
+FAILOVERS = ["freeze_leader", "kill_leader", "stop_leader"]
 SESSION_SECONDS = 4
 BAD_EVERY = 500
 
@@ -70,7 +70,7 @@ def run_faults(
             share = range(
                 documents * number // len(faults), documents * (number + 1) // len(faults)
             )
-            feeding = [pool.submit(fleet.feed, share) for fleet in fleets]
+            feeding = [pool.submit(fleet.feed, share, fault in FAILOVERS) for fleet in fleets]
             if fault.startswith("restart"):
                 fleets[0].wait_until_busy()
                 server = kafka if fault == "restart_broker" else redis
@@ -83,12 +83,21 @@ def run_faults(
                 # The work must get done while the broker is away.
                 wait(feeding)
                 list(pool.map(Fleet.catch_up, fleets))
+                if fault == "stop_leader":
+                    check_replication(kafka, f"created-{number}")
                 kafka.start()
             else:
                 list(pool.map(Fleet.suffer, fleets, [fault] * len(fleets)))
             for future in feeding:
                 future.result()
         return {setup: fleet.verdict() for setup, fleet in zip(setups, fleets, strict=True)}
+
+
+def check_replication(kafka, namespace):
+    """Topics get three replicas, and need two in sync, even if made while a broker is down."""
+    topic = Pipeline(kafka, namespace).names.labels
+    assert {len(partition["replica_nodes"]) for partition in kafka.partitions(topic)} == {3}
+    assert kafka.setting(topic, "min.insync.replicas") == "2"
 
 
 class Fleet:
@@ -109,11 +118,22 @@ class Fleet:
         self.texts = [row["text"][:40] for row in sample_rows("test")]
         publish(cli, self.models[0])
 
-    def feed(self, numbers):
+    def feed(self, numbers, impatient):
         """Send in two bursts, so that the second meets the fault's aftermath."""
+        send = self._send_until_taken if impatient else self.pipeline.send
         for burst in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
-            self.pipeline.send([self._message(n) for n in burst], keys=[b"%d" % n for n in burst])
+            send([self._message(n) for n in burst], keys=[b"%d" % n for n in burst])
             time.sleep(0.5)
+
+    def _send_until_taken(self, messages, keys):
+        """A producer waits for a frozen leader until it times out. A repeat is a new document."""
+
+        def taken():
+            with suppress(KafkaError):
+                self.pipeline.send(messages, keys=keys, kafka_timeout=15)
+                return True
+
+        wait_until(taken, "the brokers to take a burst")
 
     def _message(self, number):
         if number % BAD_EVERY == 0:

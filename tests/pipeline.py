@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.admin import (
@@ -78,10 +79,11 @@ class Pipeline:
     def _admin(self):
         return KafkaAdminClient(bootstrap_servers=self.settings.kafka_bootstrap)
 
-    def send(self, messages, *, topic=None, keys=None, headers=None):
+    def send(self, messages, *, topic=None, keys=None, headers=None, **settings):
         """Produce bytes as they are, and anything else as JSON."""
         values = [m if m is None or isinstance(m, bytes) else to_json(m) for m in messages]
-        with closing(open_producer(self.settings, SizeLimits(50_000_000))) as producer:
+        settings = replace(self.settings, **settings)
+        with closing(open_producer(settings, SizeLimits(50_000_000))) as producer:
             producer.send(
                 topic or self.names.documents, keys or [None] * len(values), values, headers
             )

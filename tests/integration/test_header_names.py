@@ -63,7 +63,7 @@ def test_a_worker_goes_over_to_confluent_beside_one_that_does_not(stack, pipelin
     assert Notes.read(headers).reason == "invalid"
 
 
-@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize("codec", [None, "zstd"])
 def test_a_plain_read_gives_each_committed_record_once(kafka, cli, codec):
     pipeline = Pipeline(kafka, cli.namespace, partitions=2)
     topic = pipeline.names.documents

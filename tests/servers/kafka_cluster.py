@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 
 from tests.servers.kafka import KafkaServer
 from tests.servers.processes import free_port, wait_until
@@ -16,6 +17,7 @@ class KafkaCluster:
         controllers = {number: f"127.0.0.1:{free_port()}" for number in (1, 2, 3)}
         settings = {
             "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in controllers.items()),
+            "authorizer.class.name": "",
             "offsets.topic.replication.factor": 3,
             "offsets.topic.num.partitions": 3,
             "transaction.state.log.replication.factor": 3,
@@ -38,6 +40,11 @@ class KafkaCluster:
         with KafkaAdminClient(bootstrap_servers=self.bootstrap) as admin:
             found = admin.describe_topics(list(topics) or None)
         return [partition for topic in found for partition in topic["partitions"]]
+
+    def setting(self, topic, name):
+        with KafkaAdminClient(bootstrap_servers=self.bootstrap) as admin:
+            found = admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return found["topic"][topic][name]["value"]
 
     def leaders(self, topic):
         return [self.nodes[partition["leader_id"]] for partition in self.partitions(topic)]
