@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY textcls textcls
 COPY workers workers
-COPY deploy/install.sh deploy/entrypoint.sh deploy/
+COPY deploy/install.sh deploy/entrypoint.sh deploy/warm_up.py deploy/
 RUN sh deploy/install.sh /opt/textcls
 
 FROM python:3.12.12-slim-bookworm

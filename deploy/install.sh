@@ -5,28 +5,26 @@ set -eu
 prefix=$1
 
 python3 -m venv --without-pip "$prefix"
-python3 -m pip --python "$prefix/bin/python" install --quiet --no-cache-dir \
+# Byte code is written only for the modules that the steps below import.
+python3 -m pip --python "$prefix/bin/python" install --quiet --no-cache-dir --no-compile \
     --constraint requirements.lock .
 install -m 755 deploy/entrypoint.sh "$prefix/bin/"
 
-# Test suites, and jieba's neural tagger and keyword tables, are never loaded.
-packages=$("$prefix/bin/python" -c 'import site; print(site.getsitepackages()[0])')
-(cd "$packages" && rm -rf jieba/lac_small jieba/analyse numba/tests numba/cuda/tests)
-find "$packages/numpy" "$packages/scipy" "$packages/sklearn" -type d -name tests -prune \
-    -exec rm -rf {} +
+# Never loaded: test suites, C sources and static libraries, zstandard's build for PyPy, and all
+# of jieba but its dictionary.
+(
+    cd "$("$prefix/bin/python" -c 'import site; print(site.getsitepackages()[0])')"
+    find numba numpy scipy sklearn -type d -name tests -prune -exec rm -rf {} +
+    find numpy opencc scipy selectolax sklearn -type f \
+        \( -name '*.a' -o -name '*.c' -o -name '*.pyx' \) -delete
+    find jieba -mindepth 1 ! -name dict.txt -delete
+    rm -f zstandard/_cffi.*
+)
 
 export NUMBA_CACHE_DIR="$prefix/kernels"
+unset PYTHONDONTWRITEBYTECODE
 sample=workers/demo/sample_news.jsonl
 "$prefix/bin/textcls" train "$sample" --output "$prefix/sample.model"
 "$prefix/bin/textcls" predict "$prefix/sample.model" "$sample" >/dev/null
-"$prefix/bin/python" -I - "$prefix/sample.model" <<'PYTHON'
-import sys
-
-from textcls.features.live_idf import guarded_idf
-from textcls.modelfile import read_model
-
-model = read_model(sys.argv[1])
-model.warm_up()
-guarded_idf(model, model.tally(model.sample))
-PYTHON
+"$prefix/bin/python" -I deploy/warm_up.py "$prefix/sample.model"
 chmod -R a+rX "$prefix"
