@@ -42,6 +42,7 @@ def test_a_worker_goes_over_to_confluent_beside_one_that_does_not(stack, pipelin
         pipeline.send_with_bad_header(topic, documents(5 * number, 5 * number + 5), codec=codec)
     pipeline.send_with_bad_header(topic, ["not a document"])
     workers[0].wait_until(lambda: sum(committed()) == 26)
+    workers[0].wait_until(share_the_topic)
     assert any(gone_over())
 
     # The partition may have passed through both, so a new worker makes sure of a mixed group.
