@@ -20,6 +20,7 @@ from textcls.features.views import (
 )
 from textcls.features.vocabulary import UNKNOWN
 from textcls.lanes import AHEAD, prefetch
+from textcls.positions import count_set, positions
 from textcls.text.batch import Chunk
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser, Text
@@ -136,10 +137,9 @@ def _count(ids: U32, amounts: F32, bounds: I64, scratch: U32) -> tuple[I64, U32,
     offsets = np.zeros(documents + 1, np.int64)
     terms, counts = np.empty(len(ids), np.uint32), np.zeros(len(ids), np.float32)
     words, known = np.empty(documents, np.float32), np.empty(documents, np.float32)
-    weighted = len(amounts) > 0
+    is_last, weighted = np.zeros(len(ids), np.bool_), len(amounts) > 0
     for i in range(len(ids)):
         terms[i] = spare if weighted and amounts[i] == 0 else min(ids[i], spare)
-    n = np.uint64(0)
     for document in range(documents):
         start = np.uint64(bounds[document, 0])
         all_words = known_words = 0
@@ -148,18 +148,20 @@ def _count(ids: U32, amounts: F32, bounds: I64, scratch: U32) -> tuple[I64, U32,
             known_words += terms[i] != spare
         words[document], known[document] = all_words, known_words / max(all_words, 1)
 
-        occurrences = range(start, np.uint64(bounds[document, -1]))
-        for i in occurrences:
-            prefetch(scratch, terms[min(int(np.int64(i)) + AHEAD, len(ids) - 1)])
+        end = np.uint64(bounds[document, -1])
+        for i in range(start, end):
+            prefetch(scratch, terms[np.uint64(min(int(np.int64(i)) + AHEAD, len(ids) - 1))])
             scratch[terms[i]] = i
-        for i in occurrences:
+        for i in range(start, end):
             ids[i] = scratch[terms[i]]
-        for i in occurrences:
+        for i in range(start, end):
             counts[ids[i]] += amounts[i] if weighted else np.float32(1)
-        for i in occurrences:
-            term, count, last = terms[i], counts[i], ids[i]
-            ids[i] = last if term != spare else UNKNOWN
-            terms[n], counts[n] = term, count
-            n += np.uint64((last == i) & (term != spare))
-        offsets[document + 1] = n
-    return offsets, terms[:n], counts[:n], words, known
+        for i in range(start, end):
+            is_last[i] = (ids[i] == np.uint32(i)) & (terms[i] != spare)
+    for i in range(len(ids)):
+        ids[i] = ids[i] if terms[i] != spare else UNKNOWN
+    for document in range(documents):
+        distinct = count_set(is_last, bounds[document, 0], bounds[document, -1])
+        offsets[document + 1] = offsets[document] + distinct
+    lasts = positions(is_last)
+    return offsets, factors.gather(terms, lasts), factors.gather(counts, lasts), words, known

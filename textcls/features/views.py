@@ -64,8 +64,15 @@ def find_occurrences(
 def _prefixes(codes: U32) -> U64:
     prefixes = np.empty(len(codes) + 1, np.uint64)
     value = prefixes[0] = np.uint64(0)
-    for i in range(len(codes)):
-        value = prefixes[i + 1] = value * _BASE + np.uint64(codes[i])
+    # Two characters a step, so that half as many products wait for one another.
+    for i in range(len(codes) - 1):
+        prefixes[i + 2] = np.uint64(codes[i]) * _BASE + np.uint64(codes[i + 1])
+    for pair in range(len(codes) // 2):
+        i = 2 * pair
+        prefixes[i + 1] = value * _BASE + np.uint64(codes[i])
+        value = prefixes[i + 2] = value * _POWERS[2] + prefixes[i + 2]
+    if len(codes) % 2:
+        prefixes[-1] = value * _BASE + np.uint64(codes[-1])
     return prefixes
 
 

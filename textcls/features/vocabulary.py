@@ -92,17 +92,20 @@ def _make_table(keys: U64, room: int) -> U64:
 
 
 @kernel
-def _mix(key: np.uint64) -> np.uint64:
-    mixed = (key ^ key >> _HALF) * _MIXER
-    return mixed ^ mixed >> _HALF
+def _mix(keys: U64) -> U64:
+    hashes = np.empty(len(keys), np.uint64)
+    for i in range(len(keys)):
+        mixed = (keys[i] ^ keys[i] >> _HALF) * _MIXER
+        hashes[i] = mixed ^ mixed >> _HALF
+    return hashes
 
 
 @kernel
-def _probe(table: U64, keys: U64, i: int) -> tuple[np.uint64, np.uint64]:
+def _probe(table: U64, hashes: U64, i: int) -> tuple[np.uint64, np.uint64]:
     """Return the slot where a key is or would go, and the mark of that key."""
-    mask, mixed = np.uint64(len(table) - 1), _mix(keys[i])
-    prefetch(table, _mix(keys[min(i + AHEAD, len(keys) - 1)]) & mask)
-    slot, mark = mixed & mask, mixed >> _ID_BITS << _ID_BITS
+    mask = np.uint64(len(table) - 1)
+    prefetch(table, hashes[np.uint64(min(i + AHEAD, len(hashes) - 1))] & mask)
+    slot, mark = hashes[i] & mask, hashes[i] >> _ID_BITS << _ID_BITS
     # One test for both "found" and "free", so that unknown terms cost no missed branch.
     while min(table[slot], table[slot] ^ mark) > _ID_MASK:
         slot = (slot + _ONE) & mask
@@ -111,9 +114,9 @@ def _probe(table: U64, keys: U64, i: int) -> tuple[np.uint64, np.uint64]:
 
 @kernel
 def _look_up(table: U64, keys: U64) -> U32:
-    ids = np.empty(len(keys), np.uint32)
+    ids, hashes = np.empty(len(keys), np.uint32), _mix(keys)
     for i in range(len(keys)):
-        slot, _ = _probe(table, keys, i)
+        slot, _ = _probe(table, hashes, i)
         ids[i] = (table[slot] & _ID_MASK) - _ONE  # UNKNOWN, for a free slot
     return ids
 
@@ -122,9 +125,9 @@ def _look_up(table: U64, keys: U64) -> U32:
 def _insert(table: U64, keys: U64, size: int) -> tuple[U32, I64]:
     """Return each key's id, and where the keys that were new stand."""
     ids, new = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
-    added = 0
+    added, hashes = 0, _mix(keys)
     for i in range(len(keys)):
-        slot, mark = _probe(table, keys, i)
+        slot, mark = _probe(table, hashes, i)
         if not table[slot]:
             new[added] = i
             added += 1

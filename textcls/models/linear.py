@@ -28,30 +28,35 @@ def linear(weights: F32, bias: F32 | None = None) -> Linear:
 
 @kernel
 def _sum_rows(offsets: I64, ids: U32, values: F32, weights: F32, bias: F32) -> F32:
-    columns = weights.shape[1]
+    columns, last = weights.shape[1], len(ids) - 1
     scores = np.empty((len(offsets) - 1, len(bias)), np.float32)
-    block = np.empty(WIDTH, np.float32)
-    last_whole = weights.size - WIDTH
+    totals = np.empty(-(-columns // WIDTH) * WIDTH, np.float32)
+    ahead = AHEAD * WIDTH // len(totals) + 1
+    # Lanes past a row's end are read and ignored, but not past the matrix's end.
+    whole_rows = (weights.size - len(totals)) // columns + 1
     for document in range(len(scores)):
-        for first in range(0, len(bias), WIDTH):
-            total, wanted = zero(), min(WIDTH, len(bias) - first)
-            for i in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
-                at = ids[i] * columns + first
-                coming = ids[min(int(np.int64(i)) + AHEAD, len(ids) - 1)] * columns + first
-                prefetch(weights, coming)
-                prefetch(weights, coming + wanted - 1)
-                # Lanes past the row's end are read and ignored, but not past the matrix's end.
-                if at <= last_whole:
-                    row = load(weights, at)
-                else:
-                    store(block, 0, zero())
-                    for lane in range(wanted):
-                        block[lane] = weights[ids[i], first + lane]
-                    row = load(block, 0)
-                total = add_scaled(total, row, values[i])
-            store(block, 0, total)
-            for lane in range(wanted):
-                scores[document, first + lane] = block[lane] + bias[first + lane]
+        for first in range(0, len(totals), WIDTH):
+            store(totals, first, zero())
+        total = zero()
+        for i in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
+            at, value = ids[i] * columns, values[i]
+            coming = ids[np.uint64(min(int(np.int64(i)) + ahead, last))] * columns
+            prefetch(weights, coming + columns - 1)
+            prefetch(weights, coming)
+            if ids[i] >= whole_rows:
+                store(totals, 0, total)
+                for column in range(columns):
+                    totals[column] += weights[ids[i], column] * value
+                total = load(totals, 0)
+                continue
+            total = add_scaled(total, load(weights, at), value)
+            for first in range(WIDTH, len(totals), WIDTH):
+                prefetch(weights, coming + first)
+                row = load(weights, at + first)
+                store(totals, first, add_scaled(load(totals, first), row, value))
+        store(totals, 0, total)
+        for label in range(len(bias)):
+            scores[document, label] = totals[label] + bias[label]
     return scores
 
 

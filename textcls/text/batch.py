@@ -8,7 +8,7 @@ import numpy as np
 from textcls.arrays import I64, U8, Bool, offsets_of
 from textcls.documents import MAX_CHARACTERS, Document, Role
 
-_CHUNK_CHARACTERS = 240_000
+_CHUNK_CHARACTERS = 120_000
 
 
 class Chunk(NamedTuple):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textcls.arrays import I64, U8, U32, Bool, are_indices, are_offsets, kernel, offsets_of, require
+from textcls.positions import positions
 
 # Kinds of character. Those up to SYMBOL make up words.
 HAN, LETTER, MARK, SYMBOL, PUNCTUATION, SPACE, BREAK, END = range(8)
@@ -37,7 +38,7 @@ class Text(NamedTuple):
 
 
 def to_codes(string: str) -> U32:
-    return np.frombuffer(string.encode("utf-32-le", "surrogatepass"), np.uint32)
+    return np.array([string]).view(np.uint32)[: len(string)]
 
 
 def to_string(codes: U32) -> str:
@@ -103,25 +104,32 @@ class Normaliser:
 
 @kernel
 def _fold(raw: U32, lengths: I64, table: U32, expansions: U32) -> tuple[U32, U8, I64, Bool]:
-    entries, size = np.empty(len(raw), np.uint32), len(lengths)
+    entries = np.zeros(len(raw) + 1, np.uint32)
     for i in range(len(raw)):
         entries[i] = table[raw[i]]
+    stops, size = _irregular(entries), len(lengths) + len(raw)
+    for i in stops:
         size += entries[i] >> _LENGTH_SHIFT & _LENGTH_MASK
     codes, kinds = np.empty(size, np.uint32), np.empty(size, np.uint8)
     offsets = np.zeros(len(lengths) + 1, np.int64)
     has_marks = np.zeros(len(lengths), np.bool_)
-    at = n = np.uint64(0)
+    at = n = stop = np.uint64(0)
     for string in range(len(lengths)):
         first, end = n, at + np.uint64(lengths[string])
         last, marks = SPACE, 0  # as after a space, so that leading white space is dropped
         while at < end:
+            stop += np.uint64(stops[stop] < at)
             entry = entries[at]
-            at += _ONE
-            length, kind = entry >> _LENGTH_SHIFT & _LENGTH_MASK, entry & _KIND_MASK
-            if (length == 1) & (kind != MARK) & (min(kind, last) < SPACE):
-                codes[n], kinds[n], last = entry >> _VALUE_SHIFT, kind, kind
-                n += _ONE
+            if stops[stop] > at and min(entry & _KIND_MASK, last) < SPACE:
+                run = min(np.uint64(stops[stop]), end) - at
+                for i in range(run):
+                    entry = entries[at + i]
+                    codes[n + i], kinds[n + i] = entry >> _VALUE_SHIFT, entry & _KIND_MASK
+                at, n = at + run, n + run
+                last = kinds[n - _ONE]
                 continue
+            at += _ONE
+            length = entry >> _LENGTH_SHIFT & _LENGTH_MASK
             for i in range(length):
                 folded = entry if length == 1 else expansions[(entry >> _VALUE_SHIFT) + i]
                 kind = folded & _KIND_MASK
@@ -140,6 +148,17 @@ def _fold(raw: U32, lengths: I64, table: U32, expansions: U32) -> tuple[U32, U8,
         n += _ONE
         offsets[string + 1] = n
     return codes[:n], kinds[:n], offsets, has_marks
+
+
+@kernel
+def _irregular(entries: U32) -> U32:
+    """Find the entries that can't just be copied: white space after more of it, for one."""
+    flags = np.ones(len(entries), np.bool_)
+    for i in range(len(entries) - 1):
+        before, kind = entries[i] & _KIND_MASK, entries[i + 1] & _KIND_MASK
+        length = entries[i + 1] >> _LENGTH_SHIFT & _LENGTH_MASK
+        flags[i + 1] = (length != 1) | (kind == MARK) | (min(before, kind) >= SPACE)
+    return positions(flags)
 
 
 @cache

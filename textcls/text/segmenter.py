@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F64, I32, I64, U8, U16, U32, kernel
-from textcls.lanes import AHEAD, prefetch
+from textcls.arrays import F64, I32, I64, U8, U16, U32, Bool, kernel
+from textcls.lanes import AHEAD, choose, larger, prefetch
+from textcls.positions import count_set, positions
 from textcls.text.lexicon import BASE, IMPOSSIBLE, MAX_WORD_LENGTH, PARENT, SENSE, Lexicon
 from textcls.text.normaliser import END, HAN, LETTER, MARK, SYMBOL, Normaliser, Text
 
@@ -20,7 +21,9 @@ from textcls.text.normaliser import END, HAN, LETTER, MARK, SYMBOL, Normaliser, 
 _TABLED = 4
 _LAST_RESORT = -1e9
 # Flags of a position.
-_STARTS_LONG, _STARTS_FIXED, _INSIDE_FIXED = 1, 2, 4
+_STARTS_LONG, _STARTS_FIXED, _INSIDE_FIXED, _UNLISTED = 1, 2, 4, 8
+# The least score of a route from each kind of character. Only Han runs are scored.
+_FLOORS = np.array([IMPOSSIBLE / 2 if kind == HAN else 0 for kind in range(END + 1)])
 
 
 class Words(NamedTuple):
@@ -78,79 +81,98 @@ def _segment(
         spelling[i] = alphabet[codes[i]]
     senses, flags, lengths = _match(spelling, kinds, nodes, first_fixed)
     _route(spelling, kinds, nodes, logs, log_unknown, senses, flags, lengths)
-
-    starts, ends = np.empty(len(codes), np.uint32), np.empty(len(codes), np.uint32)
+    opens, closes = _follow(kinds, lengths)
+    starts = positions(opens)
     word_offsets = np.zeros(len(offsets), np.int64)
-    n = np.uint64(0)
     for string in range(len(offsets) - 1):
-        at, stop = np.uint64(offsets[string]), np.uint64(offsets[string + 1] - 1)
-        while at < stop:
-            end = at + lengths[at]
-            starts[n], ends[n] = at, end
-            n += np.uint64((kinds[at] <= SYMBOL) | (flags[at] & _STARTS_FIXED != 0))
-            at = end
-        word_offsets[string + 1] = n
-    return starts[:n], ends[:n], word_offsets
+        word_offsets[string + 1] = word_offsets[string] + count_set(
+            opens, offsets[string], offsets[string + 1]
+        )
+    return starts, positions(closes), word_offsets
 
 
 @kernel
 def _joined(kinds: U8, at: int) -> bool:
     """Say whether the character at `at` and the next are in one run of letters."""
-    here, after = kinds[at], kinds[at + 1]
+    here, after = kinds[np.uint64(at)], kinds[np.uint64(at + 1)]
     return bool(((here == LETTER) | (here == MARK)) & ((after == LETTER) | (after == MARK)))
 
 
 @kernel
-def _match(spelling: U16, kinds: U8, nodes: I32, first_fixed: int) -> tuple[I32, U8, U32]:
+def _match(spelling: U16, kinds: U8, nodes: I32, first_fixed: int) -> tuple[I32, U8, U8]:
     """Find the words that start at each position.
 
-    All positions advance one letter at a time, so that no branch depends on the text. The
-    trie is read in a loop of its own: a store whose address waits for a cache miss would
-    stall the loads behind it. Unsigned indices spare numba's test for negative ones.
+    All positions advance one letter at a time, so that no branch depends on the text.
+    Unsigned indices spare numba's test for negative ones.
     """
     size = len(spelling)
-    senses = np.zeros((_TABLED, size), np.int32)
-    flags, lengths = np.zeros(size, np.uint8), np.empty(size, np.uint32)
-    starts, reached = np.arange(size, dtype=np.uint32), spelling.astype(np.uint32)
-    bases, found = np.empty(size, np.uint32), np.empty(size, np.int32)
+    senses = np.empty((_TABLED, size), np.int32)
+    flags, lengths = np.empty(size, np.uint8), np.empty(size, np.uint8)
+    if not size:
+        return senses, flags, lengths
+    reached, children = np.empty(size, np.uint32), np.zeros(size, np.uint32)
+    singles = senses[0]
+    for i in range(size - 1):
+        letter = spelling[i]
+        reached[i], singles[i] = letter, nodes[letter, SENSE]
+        children[i] = nodes[letter, BASE] + spelling[i + 1]
+    reached[-1] = singles[-1] = 0
     for i in range(size):
-        bases[i], senses[0, i] = nodes[spelling[i], BASE], nodes[spelling[i], SENSE]
+        unlisted = (kinds[i] == HAN) & ((singles[i] == 0) | (singles[i] >= first_fixed))
+        flags[i] = _UNLISTED * unlisted
+    deeper = senses[2:].reshape(-1)
+    for i in range(len(deeper)):
+        deeper[i] = 0
 
-    alive, any_fixed = size, False
+    starts, found, marked = np.arange(size, dtype=np.uint32), senses[1], np.empty(size, np.bool_)
     for depth in range(1, MAX_WORD_LENGTH):
-        kept = np.uint64(0)
-        for i in range(alive):
-            start, node, base = starts[i], reached[i], bases[i]
-            starts[kept], reached[kept], bases[kept] = start, node, base
-            kept += np.uint64(base != 0)
-        alive = int(np.int64(kept))
-        if not alive:
-            break
-        for i in range(alive):
-            bases[i] += spelling[np.uint32(starts[i] + depth)]
-        for i in range(alive):
-            prefetch(nodes, 3 * bases[min(i + AHEAD, alive - 1)])
-            node = bases[i]
-            is_child = np.int32(nodes[node, PARENT] == reached[i])
-            reached[i], bases[i] = node, nodes[node, BASE] * is_child
-            found[i] = nodes[node, SENSE] * is_child
-        for i in range(alive):
+        _descend(nodes, reached, children, found)
+        lowest = first_fixed if depth == 1 else 1
+        for i in range(len(found)):
+            marked[i] = found[i] >= lowest
+        for i in positions(marked[: len(found)]):
             start, sense = starts[i], found[i]
             if depth < _TABLED:
                 senses[depth, start] = sense
-            elif sense:
+            else:
                 flags[start] |= _STARTS_LONG
             if sense >= first_fixed and not (
                 _joined(kinds, start + depth) or (start and _joined(kinds, start - 1))
             ):
                 flags[start] |= _STARTS_FIXED
-                lengths[start], any_fixed = depth + 1, True
+                lengths[start] = depth + 1
+        for i in range(len(found)):
+            marked[i] = children[i] != 0
+        alive = positions(marked[: len(found)])
+        if not len(alive):
+            break
+        for j in range(len(alive)):
+            i = alive[j]
+            start = starts[j] = starts[i]
+            reached[j] = reached[i]
+            children[j] = children[i] + spelling[np.uint32(start + depth + 1)]
+        found = np.empty(len(alive), np.int32)
 
-    if any_fixed:
-        for i in range(size):
-            if flags[i] & _STARTS_FIXED:
-                flags[i + 1 : i + lengths[i]] = _INSIDE_FIXED
+    for i in range(size):
+        marked[i] = flags[i] & _STARTS_FIXED != 0
+    for start in positions(marked):
+        if flags[start] & _STARTS_FIXED:
+            flags[start + 1 : start + lengths[start]] = _INSIDE_FIXED
     return senses, flags, lengths
+
+
+@kernel
+def _descend(nodes: I32, reached: U32, children: U32, found: I32) -> None:
+    """Step to each child. Leave its sense and its base, or zeros if there is no such child."""
+    last = len(found) - 1
+    for i in range(len(found)):
+        coming = 3 * children[np.uint64(min(i + AHEAD, last))]
+        prefetch(nodes, coming)
+        prefetch(nodes, coming + 2)  # a node may lie across two cache lines
+        node = children[i]
+        is_child = -np.int32(nodes[node, PARENT] == reached[i])
+        reached[i], children[i] = node, nodes[node, BASE] & is_child
+        found[i] = nodes[node, SENSE] & is_child
 
 
 @kernel
@@ -162,43 +184,53 @@ def _route(
     log_unknown: float,
     senses: I32,
     flags: U8,
-    lengths: U32,
+    lengths: U8,
 ) -> None:
     """Set the length of the best word at each position, working back from the end."""
     routes = np.empty(len(spelling))
     after1 = after2 = after3 = after4 = 0.0
-    length = 1
     for back in range(len(spelling) - 1, -1, -1):
         at = np.uint64(back)
-        best = 0.0
-        if kinds[at] == HAN:
-            one, two = np.uint32(senses[0, at]), np.uint32(senses[1, at])
-            three, four = np.uint32(senses[2, at]), np.uint32(senses[3, at])
-            single = logs[one]
-            if single == IMPOSSIBLE:
-                # jieba lets an unlisted character stand alone only where no word starts.
-                single = _LAST_RESORT if two | three | four | flags[at] else log_unknown
-            # A tie goes to the longer word.
-            best, length = logs[four] + after4, 4
-            score = logs[three] + after3
-            length, best = 3 if score > best else length, max(best, score)
-            score = logs[two] + after2
-            length, best = 2 if score > best else length, max(best, score)
-            score = single + after1
-            length, best = 1 if score > best else length, max(best, score)
-            if best < IMPOSSIBLE / 2:
-                length = 1
-        else:
-            length = length + 1 if kinds[at] != END and _joined(kinds, back) else 1
-        if flags[at]:
-            if flags[at] & _INSIDE_FIXED:
+        one, two = np.uint32(senses[0, at]), np.uint32(senses[1, at])
+        three, four = np.uint32(senses[2, at]), np.uint32(senses[3, at])
+        by_four = logs[four] + after4
+        by_three = larger(by_four, logs[three] + after3)
+        by_two = larger(by_three, logs[two] + after2)
+        flag, single = flags[at], logs[one]
+        if flag & _UNLISTED:
+            # jieba lets an unlisted character stand alone only where no word starts.
+            single = _LAST_RESORT if two or three or four or flag != _UNLISTED else log_unknown
+        best = larger(larger(by_two, _FLOORS[kinds[at]]), single + after1)
+        # A tie goes to the longer word.
+        length = 1 + (by_two == best) + (by_three == best) + (by_four == best)
+        if flag:
+            if flag & _INSIDE_FIXED:
                 best = IMPOSSIBLE
-            elif flags[at] & _STARTS_FIXED:
+            elif flag & _STARTS_FIXED:
                 best, length = 0.0, lengths[at]
-            elif kinds[at] == HAN:
+            elif flag & _STARTS_LONG and kinds[at] == HAN:
                 best, length = _longer(spelling, nodes, logs, routes, back, best, length)
         routes[at], lengths[at] = best, length
         after1, after2, after3, after4 = best, after1, after2, after3
+
+
+@kernel
+def _follow(kinds: U8, lengths: U8) -> tuple[Bool, Bool]:
+    """Walk the route, and flag where words open and close."""
+    size = len(kinds)
+    cuts, stop = np.ones(size + 1, np.bool_), 0
+    for i in range(size):
+        cuts[i] = stop == i
+        stop = choose(stop == i, i + lengths[i], stop)
+    in_word = np.zeros(size + 1, np.bool_)  # of the character before each position
+    for i in range(size):
+        in_word[i + 1] = (kinds[i] <= SYMBOL) | ~(cuts[i] & cuts[i + 1])
+    for i in range(size - 1):
+        cuts[i + 1] &= ~_joined(kinds, i)
+    opens, closes = np.empty(size, np.bool_), np.empty(size, np.bool_)
+    for i in range(size):
+        opens[i], closes[i] = cuts[i] & in_word[i + 1], cuts[i] & in_word[i]
+    return opens, closes
 
 
 @kernel

@@ -4,6 +4,7 @@ import numpy as np
 
 from textcls.arrays import I64, U8, U16, U32, kernel, offsets_of
 from textcls.documents import Role
+from textcls.positions import positions
 from textcls.text.normaliser import BREAK, LETTER, PUNCTUATION, SPACE, Text, to_codes
 from textcls.text.segmenter import Words
 
@@ -32,6 +33,7 @@ _CUES = (
     *("in conclusion", "in summary", "in short", "to sum up", "to conclude", "overall"),
 )
 _CUE_CODES, _CUE_OFFSETS = to_codes("".join(_CUES)).copy(), offsets_of([*map(len, _CUES)])
+_CUE_INITIALS = np.unique(_CUE_CODES[_CUE_OFFSETS[:-1]])
 _NUMERALS = to_codes("一二三四五六七八九十0123456789").copy()
 _AFTER_NUMERAL = to_codes("、.)").copy()
 _PAUSES = to_codes("。.?!,;:").copy()
@@ -49,19 +51,20 @@ def _places(
     codes: U32, kinds: U8, starts: U32, ends: U32, offsets: I64, blocks: U16, documents: I64
 ) -> U16:
     found = np.zeros(len(starts), np.uint16)
+    before_gaps, gap = _before_possible_stops(codes, kinds, starts, ends), 0
     for document in range(len(documents) - 1):
-        last_first = last_end = -1
+        last_first = last_end = 0
         for string in range(documents[document], documents[document + 1]):
             first = sentence = offsets[string]
             after_pause = True
-            for word in range(first, offsets[string + 1]):
+            while gap < len(before_gaps) and before_gaps[gap] < offsets[string + 1]:
+                word, gap = int(np.int64(before_gaps[gap])), gap + 1
                 closing = word + 1 == offsets[string + 1]
-                if not closing and ends[word] == starts[word + 1]:
-                    continue
                 mark, line_end = _gap(codes, kinds, int(ends[word]))
                 if mark >= 0 or line_end:
                     place = max(mark, 0) | _FIRST_SENTENCE * (sentence == first)
-                    place |= _SUMMARY * _is_cue(codes, kinds, starts[sentence])
+                    if _is_in(codes[starts[sentence]], _CUE_INITIALS):
+                        place |= _SUMMARY * _is_cue(codes, kinds, starts[sentence])
                     _add(found, sentence, word + 1, place | _LAST_SENTENCE * (line_end > 0))
                     sentence = word + 1
                 if not line_end:
@@ -78,11 +81,24 @@ def _places(
                         found[i] &= _QUESTION | _EXCLAMATION | _SUMMARY
                     _add(found, first, word + 1, blocks[string] if blocks[string] else _HEADING)
                 else:
-                    _add(found, first, word + 1, _FIRST_PARAGRAPH * (last_end < 0))
+                    _add(found, first, word + 1, _FIRST_PARAGRAPH * (last_end == 0))
                     last_first, last_end = first, word + 1
                 first, after_pause = word + 1, paused or heading
         _add(found, last_first, last_end, _LAST_PARAGRAPH)
     return found
+
+
+@kernel
+def _before_possible_stops(codes: U32, kinds: U8, starts: U32, ends: U32) -> U32:
+    """Find the words that may end a sentence or a line. A lone comma or space ends neither."""
+    flags = np.ones(len(starts), np.bool_)
+    for word in range(len(starts) - 1):
+        flags[word] = ends[word] != starts[word + 1]
+    for word in positions(flags[:-1]):
+        end, code = ends[word], codes[ends[word]]
+        stops = (code == _FULL_STOP) | (code == _ASK) | (code == _EXCLAIM) | (kinds[end] >= BREAK)
+        flags[word] = stops | (starts[word + 1] - end > 1)
+    return positions(flags)
 
 
 @kernel
@@ -137,5 +153,5 @@ def _is_in(code: int, choices: U32) -> bool:
 
 @kernel
 def _add(found: U16, start: int, end: int, place: int) -> None:
-    for i in range(start, end):
+    for i in range(np.uint64(start), np.uint64(end)):
         found[i] |= place
