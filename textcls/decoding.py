@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,12 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_COPIED_NESTING = 64
 
 UNPARSED = (msgspec.DecodeError, UnicodeError, RecursionError)
+USUAL_SLOTS: tuple[tuple[str, Any, None], ...] = (
+    ("text", str | None, None),
+    ("title", str | None, None),
+    ("id", str | int | None, None),
+    ("label", str | int | None, None),
+)
 # Escaped backslashes and whole pairs are matched only so as to be stepped over.
 _HALF_A_PAIR = re.compile(
     r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
@@ -55,21 +61,24 @@ class DocumentDecoder:
             raise InputError(
                 f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
             )
-        if self._usual is not None:
-            try:
-                usual = self._usual.decode(value)
-            except UNPARSED:
-                pass
-            else:
-                text, title, label = usual.text, usual.title, usual.label
-                if text or title:
-                    if label is not None:
-                        label = str(label).strip() or None
-                    id_ = usual.id
-                    return Document(text or "", title or "", (), None if id_ == "" else id_, label)
+        if documents := self.decode_usual([value]):
+            return documents[0]
         if self._fields.plain_text:
             return Document(_to_text(value))
         return self.from_record(parse_json(value))
+
+    def decode_usual(self, values: Sequence[Any]) -> list[Document] | None:
+        """Decode many messages quickly, or return None if any of them needs `decode`."""
+        if (
+            self._usual is None
+            or None in values
+            or max(map(len, values), default=0) > MAX_MESSAGE_BYTES
+        ):
+            return None
+        try:
+            return usual_documents(list(map(self._usual.decode, values)))
+        except UNPARSED:
+            return None
 
     def from_record(self, record: object) -> Document:
         """Make a document of a message that is already parsed."""
@@ -89,6 +98,22 @@ class DocumentDecoder:
             document.label = None
         document.copied = copy_fields(record, self._copied)
         return document
+
+
+def usual_documents(records: Sequence[Any]) -> list[Document] | None:
+    """Make documents of structs with `USUAL_SLOTS`, or return None if one has no text."""
+    documents = [
+        Document(
+            record.text or "",
+            record.title or "",
+            (),
+            None if record.id == "" else record.id,
+            None if record.label is None else str(record.label).strip() or None,
+        )
+        for record in records
+        if record.text or record.title
+    ]
+    return documents if len(documents) == len(records) else None
 
 
 def parse_json(value: bytes | str) -> Any:
@@ -173,11 +198,5 @@ def _usual_message_decoder(fields: Fields) -> msgspec.json.Decoder[Any] | None:
     special = not all(map(is_simple_name, distinct))
     if fields.plain_text or fields.copy_fields or special or len(distinct) < len(names):
         return None
-    slots: list[tuple[str, Any, None]] = [
-        ("text", str | None, None),
-        ("title", str | None, None),
-        ("html", None, None),
-        ("id", str | int | None, None),
-        ("label", str | int | None, None),
-    ]
+    slots = [*USUAL_SLOTS, ("html", None, None)]
     return msgspec.json.Decoder(msgspec.defstruct("Message", slots, rename=names, gc=False))

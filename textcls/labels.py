@@ -86,7 +86,7 @@ def label_messages(
         map(
             LabelMessage,
             [document.id for document in documents],
-            [names[best] for best in predictions.best.tolist()],
+            np.array(names, object).take(predictions.best).tolist(),
             _rounded(predictions.confidence),
             repeat(model.version),
             repeat(epoch),

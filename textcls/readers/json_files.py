@@ -8,7 +8,15 @@ from typing import Any
 
 import msgspec
 
-from textcls.decoding import MAX_MESSAGE_BYTES, UNPARSED, is_simple_name, parse_json, pick
+from textcls.decoding import (
+    MAX_MESSAGE_BYTES,
+    UNPARSED,
+    USUAL_SLOTS,
+    is_simple_name,
+    parse_json,
+    pick,
+    usual_documents,
+)
 from textcls.documents import Document, kind_of
 from textcls.errors import InputError
 from textcls.readers.names import (
@@ -68,21 +76,9 @@ class _Records:
         if self._usual is None:
             return None
         try:
-            records = self._usual.decode_lines(block)
+            return usual_documents(self._usual.decode_lines(block))
         except UNPARSED:
             return None
-        documents = [
-            Document(
-                record.text or "",
-                record.title or "",
-                (),
-                None if record.id == "" else record.id,
-                None if record.label is None else str(record.label).strip() or None,
-            )
-            for record in records
-            if record.text or record.title
-        ]
-        return documents if len(documents) == len(records) else None
 
     def _row(self, line: int, value: Any) -> Row:
         if isinstance(value, str):
@@ -131,12 +127,7 @@ class _Records:
         simple = all(map(is_simple_name, [*self._keys, *names.values()]))
         if self._copied or "html" in names or not simple or len(set(names.values())) < len(names):
             return None
-        slots: list[tuple[str, Any, None]] = [
-            ("text", str | None, None),
-            ("title", str | None, None),
-            ("id", str | int | None, None),
-            ("label", str | int | None, None),
-        ]
+        slots = list(USUAL_SLOTS)
         # A part without a key gets one that no file has, and so keeps its default.
         rename = {slot[0]: names.get(slot[0], f"\uffff{slot[0]}") for slot in slots}
         for index, key in enumerate(key for key in self._keys if key not in names.values()):

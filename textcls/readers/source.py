@@ -80,12 +80,8 @@ class Source:
             yield range(line, line + 1), bytes(rest) + b"\n"
 
     def lines(self) -> Iterator[str]:
-        """Yield each line with its line end. Only a line feed ends one: U+2028 is text."""
-        for numbers, block in self.blocks():
-            lines = list(io.StringIO(self.decode(block, numbers.start), newline="\n"))
-            yield from lines[:-1]
-            self._is_block_used = True
-            yield lines[-1]
+        """Give each line with its line end. Only a line feed ends one: U+2028 is text."""
+        return chain.from_iterable(self._runs_of_lines())
 
     def ends_block(self, _row: object) -> bool:
         """Whether `lines` has finished a block since the last call: the next may come late."""
@@ -101,6 +97,17 @@ class Source:
             return block.decode()
         except UnicodeDecodeError as error:
             raise self._undecodable(first_line + block.count(b"\n", 0, error.start)) from None
+
+    def _runs_of_lines(self) -> Iterator[list[str]]:
+        for numbers, block in self.blocks():
+            lines: list[str] = []
+            try:
+                lines.extend(map(bytes.decode, io.BytesIO(block)))
+            except UnicodeDecodeError:
+                raise self._undecodable(numbers[len(lines)]) from None
+            yield lines[:-1]
+            self._is_block_used = True
+            yield lines[-1:]
 
     def _utf8_pieces(self) -> Iterator[bytes]:
         pieces = self._raw_pieces()

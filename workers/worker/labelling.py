@@ -84,6 +84,8 @@ class Labeller:
         self, batch: Batch, output: Output, limits: OutputLimits
     ) -> tuple[list[Document], Batch]:
         """Return the documents and their records. Only an InputError is the document's fault."""
+        if usual := self._decoder.decode_usual(batch.values):
+            return usual, batch
         decode = self._decoder.decode
         documents: list[Document] = []
         left_out: set[int] = set()
