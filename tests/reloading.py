@@ -100,7 +100,9 @@ class SwapReport:
 
 def run_swaps(cli, pipeline, models, texts, *, swaps, rate, workers=1, quiet_seconds=1):
     registry = cli.registry()
-    registry.publish(models[0])
+    # Publishing under load would pause the load, which runs in this process.
+    for model in reversed(models):
+        registry.publish(model)
     fleet = [cli.start("worker") for _ in range(workers)]
 
     def total(metric):
@@ -121,7 +123,7 @@ def run_swaps(cli, pipeline, models, texts, *, swaps, rate, workers=1, quiet_sec
         swaps_from, assignments = time.time(), total("textcls_assignment_changes_total")
         for number in range(1, swaps + 1):
             model = models[number % len(models)]
-            registry.publish(model)
+            registry.activate(model.version)
             published = time.monotonic()
             wait_for_model(fleet, model)
             swap_seconds.append(time.monotonic() - published)

@@ -44,8 +44,8 @@ def seal(manifest: bytes | memoryview, pieces: list[bytes | memoryview]) -> byte
     return file.getvalue()
 
 
-def decode_model(data: bytes) -> Model:
-    if not data.startswith(_MAGIC):
+def decode_model(data: bytes | memoryview) -> Model:
+    if data[: len(_MAGIC)] != _MAGIC:
         raise ModelFileError("not a textcls model file")
     if len(data) < _HEADER.size + _CHECKSUM_BYTES:
         raise ModelFileError("the model file is cut short")

@@ -10,6 +10,7 @@ from textcls.errors import TextclsError
 from textcls.model import Model
 from textcls.modelfile import encode_model
 from workers.background import Background
+from workers.memory import release_freed_memory
 from workers.store.connection import StoreError
 from workers.store.deployment import Deployment, Mode, epoch_name, model_name
 from workers.store.packing import pack_idf
@@ -51,11 +52,16 @@ class Reloader(Background):
         self._known: Deployment | None = None
         self._failures: list[str] = []
         self._retry_at = 0.0
+        self._released_after = 0
 
     def current(self) -> Serving | None:
         return self._serving
 
     def step(self) -> None:
+        # A step after each load, by when the last batch has let go of the replaced model.
+        if self._released_after != self.reloads["loaded"]:
+            self._released_after = self.reloads["loaded"]
+            release_freed_memory()
         try:
             self._follow()
             self.redis_up = True

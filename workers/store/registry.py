@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from redis import Redis
 from redis.client import Pipeline
 
@@ -17,7 +18,7 @@ from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model
 from textcls.settings import setting
 from workers.settings import RedisSettings
-from workers.store.connection import address, connect, reaching, transact
+from workers.store.connection import StoreError, address, connect, reaching, transact
 from workers.store.deployment import (
     FORMAT,
     Deployment,
@@ -35,6 +36,7 @@ from workers.store.packing import pack_idf, unpack_idf
 
 log = logging.getLogger(__name__)
 
+_PIECE_BYTES = 2**20
 NO_MODEL = "no model is published: run `textcls publish MODEL`"
 
 # Changes the record, given Redis's time. It may return files to store in the same transaction.
@@ -81,7 +83,7 @@ class Registry:
 
     def load_model(self, version: str) -> Model:
         try:
-            model = decode_model(self._require_file(model_name(version)))
+            model = decode_model(self._read_in_pieces(model_name(version)))
         except ModelFileError as error:
             raise ModelFileError(f"model {version} in Redis: {error}") from None
         if model.version != version:
@@ -266,6 +268,21 @@ class Registry:
         with reaching(self.redis):
             data = self.redis.get(self.key("file", name))
         return data if isinstance(data, bytes) else None
+
+    def _read_in_pieces(self, name: str) -> memoryview:
+        """Taken in one reply, a model would stop Redis, and our other threads, while it is copied."""
+        key = self.key("file", name)
+        with reaching(self.redis):
+            data = np.empty(self.redis.strlen(key), np.uint8).data
+            for start in range(0, len(data), _PIECE_BYTES):
+                place = data[start : start + _PIECE_BYTES]
+                piece = self.redis.getrange(key, start, start + len(place) - 1)
+                if not isinstance(piece, bytes) or len(piece) != len(place):
+                    raise StoreError(f"Redis lost {name} while it was being read")
+                place[:] = piece
+        if not data:
+            raise RegistryError(f"{name} is not in Redis")
+        return data
 
     def _require_file(self, name: str) -> bytes:
         if (data := self._file(name)) is None:
