@@ -270,7 +270,7 @@ class Registry:
         return data if isinstance(data, bytes) else None
 
     def _read_in_pieces(self, name: str) -> memoryview:
-        """Taken in one reply, a model would stop Redis, and our other threads, while it is copied."""
+        """One large reply would stop Redis, and our other threads, while it is copied."""
         key = self.key("file", name)
         with reaching(self.redis):
             data = np.empty(self.redis.strlen(key), np.uint8).data
