@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
@@ -104,6 +104,13 @@ class Model:
     def warm_up(self) -> None:
         """Build the tables and load the kernels now, so that the first batch does not wait."""
         self.classify(["text", Document("文本", "标题")])
+
+    def for_serving(self) -> "Model":
+        """The same model in less memory: only reports need its linear base models apart."""
+        if not self.ensemble.is_linear:
+            return self
+        config = msgspec.structs.replace(self.config, models=self.config.models[:1])
+        return replace(self, config=config, ensemble=self.ensemble.as_one_base())
 
     def idf_from(self, statistics: Statistics) -> F32:
         return global_weights(self.config, statistics)

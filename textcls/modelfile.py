@@ -15,7 +15,6 @@ import uuid
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import zstandard
 
 from textcls.errors import ModelFileError
@@ -62,10 +61,7 @@ def decode_model(data: bytes | memoryview) -> Model:
         if manifest_size > _LARGEST_MANIFEST or block_size > _LARGEST_BLOCK:
             raise ModelFileError("invalid sizes")
         body = zstandard.ZstdDecompressor().stream_reader(content[_HEADER.size :])
-        manifest, block = body.read(manifest_size), np.empty(block_size, np.uint8)
-        if body.readinto(block.data) != block_size or body.read(1):
-            raise ModelFileError("invalid sizes")
-        return unpack(manifest, block, Model)
+        return unpack(body.read(manifest_size), body, block_size, Model)
     except (ValueError, msgspec.MsgspecError, zstandard.ZstdError) as error:
         raise ModelFileError(f"the model file is damaged: {error}") from None
 

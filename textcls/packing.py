@@ -8,8 +8,9 @@ from typing import Any, TypeVar, get_args
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from zstandard import ZstdDecompressionReader
 
-from textcls.arrays import U8, require
+from textcls.arrays import require
 
 _T = TypeVar("_T")
 _ALIGNMENT = 64
@@ -47,8 +48,12 @@ def content_hash(value: object) -> str:
     return digest.hexdigest()
 
 
-def unpack(manifest: bytes, block: U8, kind: type[_T]) -> _T:
-    """Rebuild a value. Its arrays are views of `block`, and have the types that `kind` declares."""
+def unpack(manifest: bytes, block: ZstdDecompressionReader, size: int, kind: type[_T]) -> _T:
+    """Rebuild a value from a block of `size` bytes, with the array types that `kind` declares.
+
+    Each array has memory of its own, so that one can be dropped and the others kept.
+    """
+    start = block.tell()
 
     def array(declared: Any, found: object) -> NDArray[Any]:
         place = msgspec.convert(found, _Place)
@@ -60,13 +65,19 @@ def unpack(manifest: bytes, block: U8, kind: type[_T]) -> _T:
             and 0 < len(place.shape) <= 3
             and min(place.shape) >= 0
             and place.offset % _ALIGNMENT == 0
-            and 0 <= place.offset <= end <= len(block),
+            and block.tell() - start <= place.offset <= end <= size,
             "array layout",
         )
-        values: NDArray[Any] = block[place.offset : end].view(dtype).reshape(place.shape)
-        if dtype.kind == "f" and values.size:
+        values = np.empty(place.shape, dtype)
+        if not values.size:  # zstd takes a run of empty reads for a fault
+            return values
+        block.seek(start + place.offset)
+        require(block.readinto(values.reshape(-1).view(np.uint8).data) == values.nbytes, "sizes")
+        if dtype.kind == "f":
             limit = _LARGEST_FLOAT32 if dtype == np.float32 else 1e30
             require(-limit <= values.min() and values.max() <= limit, "numbers")
         return values
 
-    return msgspec.json.decode(manifest, type=kind, dec_hook=array)
+    value = msgspec.json.decode(manifest, type=kind, dec_hook=array)
+    require(block.seek(start + size) == start + size and not block.read(1), "sizes")
+    return value

@@ -3,12 +3,11 @@
 import logging
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textcls.arrays import F32
 from textcls.errors import TextclsError
 from textcls.model import Model
-from textcls.modelfile import encode_model
 from workers.background import Background
 from workers.memory import release_freed_memory
 from workers.store.connection import StoreError
@@ -27,6 +26,7 @@ class Served:
     model: Model
     epoch: int
     idf: F32
+    file: memoryview | None = None  # to put back if Redis loses it
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,15 +110,16 @@ class Reloader(Background):
         served = next((s for s in self._held() if s.model.version == version), None)
         try:
             if served is None:
-                model = self.registry.load_model(version)
+                file = self.registry.model_file(version)
+                model = self.registry.load_model(version, file).for_serving()
                 model.warm_up()
                 # The file holds epoch 0 too, which serves if Redis's epoch turns out damaged.
-                served = Served(model, 0, model.idf)
+                served = Served(model, 0, model.idf, file)
                 self.reloads["loaded"] += 1
                 log.info("model loaded", extra={"model": version})
             elif served.epoch == epoch:
                 return served
-            return Served(served.model, epoch, self.registry.load_idf(served.model, epoch))
+            return replace(served, epoch=epoch, idf=self.registry.load_idf(served.model, epoch))
         except StoreError:
             raise
         except (TextclsError, MemoryError) as error:
@@ -130,11 +131,11 @@ class Reloader(Background):
         serving = self._serving
         return [s for s in (serving.active, serving.candidate) if s] if serving else []
 
-    def _held_file(self, name: str) -> bytes | None:
+    def _held_file(self, name: str) -> bytes | memoryview | None:
         for served in self._held():
             model = served.model
             if name == model_name(model.version):
-                return encode_model(model)
+                return served.file
             for epoch, idf in ((0, model.idf), (served.epoch, served.idf)):
                 if name == epoch_name(model.version, epoch):
                     return pack_idf(idf)

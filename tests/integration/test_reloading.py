@@ -26,11 +26,11 @@ import os, sys, time
 from workers.cli import main
 from workers.store.registry import Registry
 
-def load_model(registry, version, load=Registry.load_model):
+def load_model(registry, version, file, load=Registry.load_model):
     while version != os.environ["FIRST"] and not os.path.exists("finish"):
         open("loading", "w").close()
         time.sleep(0.05)
-    return load(registry, version)
+    return load(registry, version, file)
 
 Registry.load_model = load_model
 sys.exit(main())

@@ -5,11 +5,13 @@ They hold every base model, view and kind of factor, trained on part of the samp
 
 import json
 import os
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.corpora import sample_rows
 from textcls.modelfile import FORMAT, decode_model, encode_model, read_model, write_model
 
 STORED = Path(__file__).parent / "stored"
@@ -22,6 +24,15 @@ def test_a_stored_model_keeps_its_version_and_scores(name):
     assert model.version == decode_model(encode_model(model)).version == EXPECTED[name]["version"]
     probabilities = model.classify([*expected]).probabilities
     np.testing.assert_allclose(probabilities, [*expected.values()], rtol=1e-3)
+
+
+def test_a_model_for_serving_scores_alike_and_frees_its_base_models(model):
+    loaded, texts = decode_model(encode_model(model)), [row["text"] for row in sample_rows("test")]
+    weights = [weakref.ref(base.weights) for base in loaded.ensemble.bases]
+    loaded = loaded.for_serving()
+    assert len(weights) > 1 and all(each() is None for each in weights)
+    assert loaded.version == model.version
+    assert (loaded.classify(texts).probabilities == model.classify(texts).probabilities).all()
 
 
 def test_the_present_format_has_a_stored_model():

@@ -116,7 +116,7 @@ def test_a_model_withdrawn_while_it_loads_never_serves(
     reloader.step()
     registry.publish(weak_model)
     load = registry.load_model
-    monkeypatch.setattr(registry, "load_model", lambda v: registry.rollback() and load(v))
+    monkeypatch.setattr(registry, "load_model", lambda *a: registry.rollback() and load(*a))
     assert served(reloader) == served(reloader) == (model.version, 0)
 
 
@@ -141,3 +141,4 @@ def test_without_a_directory_it_refills_redis_from_memory(reloader, registry, re
     newcomer = Reloader(registry)
     assert served(newcomer) == (model.version, 1)
     assert newcomer.problem is None
+    assert registry.model_file(model.version) == encode_model(model)

@@ -54,6 +54,18 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     def is_linear(self) -> bool:
         return self.folded is not None and all(isinstance(base, Linear) for base in self.bases)
 
+    def as_one_base(self) -> "Ensemble":
+        """An ensemble with the same scores, which holds only the folded weights."""
+        folded, stacker = self.folded, self.stacker
+        assert folded and self.is_linear and isinstance(stacker, LinearStacker)
+        base = Linear(folded.weights[:, : len(folded.bias)], folded.bias)
+        identity = LinearStacker(
+            np.ones(1, np.float32), stacker.mixing[:0], stacker.features, np.zeros_like(folded.bias)
+        )
+        merged = Ensemble((base,), identity, self.calibration, self.usual_words)
+        vars(merged)["folded"] = folded
+        return merged
+
     def features(self, rows: TermRows) -> F32:
         return document_features(rows, self.usual_words)
 

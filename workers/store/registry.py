@@ -81,14 +81,31 @@ class Registry:
             raise RegistryError(NO_MODEL)
         return deployment
 
-    def load_model(self, version: str) -> Model:
+    def load_model(self, version: str, file: memoryview | None = None) -> Model:
+        """`file` is what `model_file` gave, for a caller that keeps it."""
         try:
-            model = decode_model(self._read_in_pieces(model_name(version)))
+            model = decode_model(file or self.model_file(version))
         except ModelFileError as error:
             raise ModelFileError(f"model {version} in Redis: {error}") from None
         if model.version != version:
             raise ModelFileError(f"model {version} in Redis is really {model.version}")
         return model
+
+    def model_file(self, version: str) -> memoryview:
+        """Read in pieces: one large reply would stop Redis, and our other threads, for long."""
+        name = model_name(version)
+        key = self.key("file", name)
+        with reaching(self.redis):
+            data = np.empty(self.redis.strlen(key), np.uint8).data
+            for start in range(0, len(data), _PIECE_BYTES):
+                place = data[start : start + _PIECE_BYTES]
+                piece = self.redis.getrange(key, start, start + len(place) - 1)
+                if not isinstance(piece, bytes) or len(piece) != len(place):
+                    raise StoreError(f"Redis lost {name} while it was being read")
+                place[:] = piece
+        if not data:
+            raise RegistryError(f"{name} is not in Redis")
+        return data
 
     def load_idf(self, model: Model, epoch: int) -> F32:
         data = self._require_file(epoch_name(model.version, epoch))
@@ -188,7 +205,9 @@ class Registry:
             self._backup_error = problem
 
     def restore(
-        self, known: Deployment | None = None, held: Callable[[str], bytes | None] = lambda _: None
+        self,
+        known: Deployment | None = None,
+        held: Callable[[str], bytes | memoryview | None] = lambda _: None,
     ) -> Deployment | None:
         """Put back what Redis has lost, from the model directory and from what the caller holds.
 
@@ -268,21 +287,6 @@ class Registry:
         with reaching(self.redis):
             data = self.redis.get(self.key("file", name))
         return data if isinstance(data, bytes) else None
-
-    def _read_in_pieces(self, name: str) -> memoryview:
-        """One large reply would stop Redis, and our other threads, while it is copied."""
-        key = self.key("file", name)
-        with reaching(self.redis):
-            data = np.empty(self.redis.strlen(key), np.uint8).data
-            for start in range(0, len(data), _PIECE_BYTES):
-                place = data[start : start + _PIECE_BYTES]
-                piece = self.redis.getrange(key, start, start + len(place) - 1)
-                if not isinstance(piece, bytes) or len(piece) != len(place):
-                    raise StoreError(f"Redis lost {name} while it was being read")
-                place[:] = piece
-        if not data:
-            raise RegistryError(f"{name} is not in Redis")
-        return data
 
     def _require_file(self, name: str) -> bytes:
         if (data := self._file(name)) is None:
