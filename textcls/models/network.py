@@ -1,37 +1,29 @@
 """A neural network with one hidden layer."""
 
-from functools import cached_property
-
-import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I32, U32, are_indices, require
+from textcls.arrays import F32
 from textcls.config import Network
-from textcls.features.rows import Vectors, renumbering
+from textcls.features.rows import Vectors
 from textcls.models.examples import Examples
 from textcls.models.linear import Linear, add_product, linear
+from textcls.models.narrow import NarrowModel
 
 _BATCH = 256
 _LEAST_STEPS = 100
 
 
-class Perceptron(msgspec.Struct, frozen=True, dict=True, tag=True):
-    inputs: U32  # the terms that it reads
-    terms: int
+class Perceptron(NarrowModel, frozen=True, tag=True):
     hidden: Linear
     output: Linear
 
     def check(self, terms: int, classes: int) -> None:
-        require(self.terms == terms and are_indices(self.inputs, terms), "network inputs")
+        self.check_inputs(terms, "network")
         self.hidden.check(len(self.inputs), self.hidden.bias.size)
         self.output.check(self.hidden.bias.size, classes)
 
-    @cached_property
-    def _numbers(self) -> I32:
-        return renumbering(self.inputs, self.terms)
-
     def scores(self, vectors: Vectors) -> F32:
-        hidden = self.hidden.scores(vectors.narrowed(self._numbers, len(self.inputs)))
+        hidden = self.hidden.scores(self.narrowed(vectors))
         scores = np.tile(self.output.bias, (len(hidden), 1))
         add_product(scores, np.maximum(hidden, 0), self.output.weights)
         return scores

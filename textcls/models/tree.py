@@ -1,37 +1,30 @@
 """A decision tree, pruned on held-out data."""
 
-from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from textcls.arrays import F32, F64, I32, I64, U32, are_indices, kernel, require
+from textcls.arrays import F32, F64, I32, I64, U32, kernel
 from textcls.config import Tree
-from textcls.features.rows import Vectors, renumbering
+from textcls.features.rows import Vectors
 from textcls.models.examples import Examples
 from textcls.models.forest import LEAF, Forest, forest_of
+from textcls.models.narrow import NarrowModel
 
 _HELD_OUT = 0.2
 _ROWS_AT_ONCE = 512
 
 
-class DecisionTree(msgspec.Struct, frozen=True, dict=True, tag=True):
-    inputs: U32  # the terms that it tests
-    terms: int
+class DecisionTree(NarrowModel, frozen=True, tag=True):
     forest: Forest
 
     def check(self, terms: int, classes: int) -> None:
-        require(self.terms == terms and are_indices(self.inputs, terms), "tree inputs")
+        self.check_inputs(terms, "tree")
         self.forest.check(len(self.inputs), classes)
-
-    @cached_property
-    def _numbers(self) -> I32:
-        return renumbering(self.inputs, self.terms)
 
     def scores(self, vectors: Vectors) -> F32:
         """The logarithm of each class's share of the leaf."""
-        offsets, ids, values, width = vectors.narrowed(self._numbers, len(self.inputs))
+        offsets, ids, values, width = self.narrowed(vectors)
         parts = [
             self.forest.sums(_dense(offsets[first : first + _ROWS_AT_ONCE + 1], ids, values, width))
             for first in range(0, max(vectors.documents, 1), _ROWS_AT_ONCE)
