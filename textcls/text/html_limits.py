@@ -7,6 +7,7 @@ from textcls.errors import InputError
 
 MAX_TAGS = 100_000
 MAX_NESTING = 2_000
+MAX_NAMES = 2_000
 TOO_DEEP = f"the HTML is nested more than {MAX_NESTING:,} deep"
 # So few parse quickly however they nest, which spares most pages a second pass.
 _FEW_TAGS = 5_000
@@ -16,10 +17,12 @@ def tag_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-_TAG = re.compile(
-    r"<(?:!--(?:[^-]++|-(?!->))*+"
-    r"|((?i:script|style))\b(?:[^<]++|<(?!/(?i:\1)))*+"
-    r"|(/?)([a-zA-Z][^\s/<>]*+))"
+_COMMENT = r"!--(?:[^-]++|-(?!->))*+"
+_CODE = r"(?:[^<]++|<(?!/(?i:\1)))*+"  # up to the end tag of group 1
+_VALUE = r"""=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)"""
+_TAG = re.compile(rf"<(?:{_COMMENT}|((?i:script|style))\b{_CODE}|(/?)([a-zA-Z][^\s/<>]*+))")
+_TAG_CONTENT = re.compile(
+    rf"<(?:{_COMMENT}|(?=((?i:script|style))\b|)/?([a-zA-Z][^>=]*+(?:{_VALUE}[^>=]*+)*+)(?(1){_CODE}))"
 )
 # A parser opens each unclosed one of these again in every later paragraph, but keeps only three
 # that are alike. Without their attributes, they are all alike.
@@ -44,7 +47,16 @@ def within_limits(html: str) -> str:
         if opened > MAX_TAGS:
             raise InputError(f"the HTML has more than {MAX_TAGS:,} elements")
         _check_nesting(html)
+    _check_names(html)
     return _FORMATTING.sub(r"<\1>", html)
+
+
+def _check_names(html: str) -> None:
+    """The parser compares each name with the others, in its tag and across the page."""
+    contents = ">".join({content for _, content in _TAG_CONTENT.findall(html)})
+    names = re.sub(_VALUE, " ", contents).replace("/", " ").replace(">", " ").split()
+    if len(set(names)) > MAX_NAMES:
+        raise InputError(f"the HTML has more than {MAX_NAMES:,} different tag and attribute names")
 
 
 def _check_nesting(html: str) -> None:

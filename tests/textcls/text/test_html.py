@@ -66,6 +66,9 @@ def test_a_page_laid_out_by_a_table_is_body_text():
         ("<ul><li>" * 25_000, "nested more than"),
         ("<span><div></span>" * 25_000, "nested more than"),
         ("<p>a" * 150_000, "more than 100,000 elements"),
+        ("<p " + " ".join(f'a{n}=">"' for n in range(50_000)) + ">", "attribute names"),
+        ("<script " + "/".join(f"a{n}" for n in range(50_000)), "attribute names"),
+        ("".join(f"<body a{n}=1 b{n}>" for n in range(1500)), "attribute names"),
     ],
     ids=lambda value: value[:18],
 )
@@ -80,6 +83,8 @@ def test_reads_sloppy_and_deep_pages_within_the_limits():
     assert text_of(f"<SCRIPT>{hidden}</script><!-- - {hidden} -->a") == ["a"]
     sloppy = "".join(f'<p><font size="{n}">a<br><img src=x></p>' for n in range(3000))
     assert text_of(sloppy) == ["a"] * 3000
+    words = " ".join(f"w{n}" for n in range(3000))
+    assert text_of(f"<script>a<b {words}</script><!-- <p {words} --><p title='{words}'>a") == ["a"]
 
 
 PARTS = "<p> </p> <div> </div> <a\thref=x> </a> <b> <br> <h1> <td> <table> <title> <body> <nav>"
