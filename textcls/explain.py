@@ -1,6 +1,5 @@
 """Why a model gave a label: the terms for and against it, and the document's keywords."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -11,16 +10,15 @@ from textcls.arrays import F32, I64, U32, kernel
 from textcls.config import model_names
 from textcls.documents import Document
 from textcls.features.rows import TermRows, Vectors
-from textcls.features.vocabulary import UNKNOWN
 from textcls.keywords import Weighted, keywords
 from textcls.model import Model
 from textcls.predictions import Predictions
-from textcls.text.batch import Chunk, chunks
+from textcls.text.batch import chunks
+from textcls.word_effects import strongest_words, word_effects
 
 # A model that is not linear is asked again without each term, so only the heaviest are tried.
 _TERMS_TRIED = 100
 _COMMON_TERMS = 20_000
-_NOTHING = 1e-6
 
 
 class Explanation(msgspec.Struct):
@@ -37,26 +35,31 @@ def explain(
 ) -> list[Explanation]:
     """A word's weight is what it adds to the label's score, over the mean score of the classes."""
     idf = model.idf if idf is None else idf
-    explanations, first = [], 0
+    explanations = []
     for chunk in chunks(documents):
-        part = documents[first : first + len(chunk.truncated)]
-        first += len(part)
-        predictions = model.classify(part, idf=idf, keep_terms=True)
-        weighed = _by_word(model, chunk, *_effects(model, predictions, idf))
-        for probabilities, words, found in zip(
-            predictions.probabilities, weighed, keywords(model, part, idf, top), strict=True
-        ):
-            likeliest = np.argsort(-probabilities, kind="stable")
-            labels = [(model.labels[label], float(probabilities[label])) for label in likeliest]
-            supporting = [word for word in words[:top] if word[1] > _NOTHING]
-            opposing = [word for word in words[::-1][:top] if word[1] < -_NOTHING]
-            explanations.append(Explanation(*labels[0], labels[:top], supporting, opposing, found))
+        reading = model.extractor.read(chunk)
+        ids = model.vocabulary.ids_of(reading.found.keys)
+        rows = model.extractor.count(reading, ids.copy(), len(model.vocabulary))
+        probabilities = model.probabilities(rows, idf)
+        effects = _effects(model, rows, probabilities.argmax(axis=1), idf)
+        by_word = word_effects(reading, ids, rows, effects, len(model.vocabulary))
+        explanations += [
+            Explanation(*labels[0], labels[:top], supporting, opposing, found)
+            for labels, (supporting, opposing), found in zip(
+                _likeliest(model, probabilities, max(top, 1)),
+                strongest_words(model.extractor, reading, by_word, top),
+                keywords(model, chunk, idf, top),
+                strict=True,
+            )
+        ]
     return explanations
 
 
 def supporting_terms(model: Model, predictions: Predictions, idf: F32, top: int) -> list[list[str]]:
     """Name each document's strongest terms, quickly enough for label messages."""
-    rows, effects = _effects(model, predictions, idf)
+    if (rows := predictions.terms) is None:
+        raise ValueError("classify with keep_terms=True")
+    effects = _effects(model, rows, predictions.best, idf)
     # Views repeat a name (the word 球 and the character 球), so take some to spare.
     strongest = _strongest(rows.offsets, rows.ids, effects, 2 * top + 2)
     name = model.term_name
@@ -91,45 +94,21 @@ def base_predictions(model: Model, documents: Sequence[str | Document]) -> dict[
     return dict(zip(model_names(model.config), scores.argmax(axis=2), strict=True))
 
 
-def _by_word(model: Model, chunk: Chunk, rows: TermRows, effects: F32) -> Iterator[Weighted]:
-    """Spread each term's effect over the characters that it covers, and sum those by word.
-
-    People read words, not the characters and bigrams that a model may use.
-    """
-    text, words, documents, found, weights = model.extractor.read(chunk)
-    terms, ids = len(model.vocabulary), model.vocabulary.ids_of(found.keys)
-    known = np.flatnonzero(ids != UNKNOWN)
-    owners = np.searchsorted(found.offsets[:, -1], known, "right")
-    entries = np.repeat(np.arange(len(rows)), np.diff(rows.offsets)) * terms + rows.ids
-    pairs, places = np.unique(np.append(entries, owners * terms + ids[known]), return_inverse=True)
-    own, seen = np.split(places, [len(entries)])
-    starts, ends = found.starts[known], found.ends[known]
-    shares = np.bincount(own, effects, len(pairs))[seen] / np.bincount(seen)[seen] / (ends - starts)
-    size = len(text.codes) + 1
-    steps = np.bincount(starts, shares, size) - np.bincount(ends, shares, size)
-    before = np.append(0, np.cumsum(np.cumsum(steps)))
-    totals = before[words.ends] - before[words.starts]
-    if weights is not None:
-        totals[weights == 0] = 0
-
-    names = model.extractor.word_names(text, words)
-    for first, last in pairwise(words.offsets[documents].tolist()):
-        by_name: dict[str, float] = defaultdict(float)
-        for name, total in zip(names[first:last], totals[first:last].tolist(), strict=True):
-            by_name[name] += total
-        yield sorted(by_name.items(), key=lambda item: -item[1])
+def _likeliest(model: Model, probabilities: F32, count: int) -> Iterator[Weighted]:
+    ranks = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
+    labels = np.array(model.labels, object)[ranks].tolist()
+    shares = np.take_along_axis(probabilities, ranks, axis=1).tolist()
+    return (list(zip(*row, strict=True)) for row in zip(labels, shares, strict=True))
 
 
-def _effects(model: Model, predictions: Predictions, idf: F32) -> tuple[TermRows, F32]:
+def _effects(model: Model, rows: TermRows, best: I64, idf: F32) -> F32:
     """Return what each entry of the term vectors adds to its document's best label."""
-    rows, ensemble = predictions.terms, model.ensemble
-    if rows is None:
-        raise ValueError("classify with keep_terms=True")
+    ensemble = model.ensemble
     vectors = model.weighting(rows, idf)
     if ensemble.folded is not None and ensemble.is_linear:
         weights = ensemble.folded.weights[:, : len(model.labels)]
-        return rows, _linear_effects(*vectors[:3], predictions.best, weights)
-    effects, features = np.zeros_like(vectors.values), model.ensemble.features(rows)
+        return _linear_effects(*vectors[:3], best, weights)
+    effects, features = np.zeros_like(vectors.values), ensemble.features(rows)
     for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):
         tried = np.argsort(-vectors.values[start:end], kind="stable")[:_TERMS_TRIED]
         values = np.tile(vectors.values[start:end], (len(tried) + 1, 1))
@@ -140,9 +119,9 @@ def _effects(model: Model, predictions: Predictions, idf: F32) -> tuple[TermRows
             Vectors(offsets, ids, values.ravel(), vectors.terms),
             np.tile(features[row], (len(values), 1)),
         )
-        leads = scores[:, predictions.best[row]] - scores.mean(axis=1)
+        leads = scores[:, best[row]] - scores.mean(axis=1)
         effects[start + tried] = leads[-1] - leads[:-1]
-    return rows, effects
+    return effects
 
 
 @kernel

@@ -52,3 +52,14 @@ def test_keyword_rules():
     words = ["甲甲", "乙乙", "丙丙", "丁丁", "戊戊戊", "己己己", "庚庚庚"]
     chosen = choose_keywords([(word, 9.0 - rank) for rank, word in enumerate(words)], 5)
     assert [word for word, _ in chosen] == ["甲甲", "乙乙", "丙丙", "戊戊戊", "己己己"]
+
+
+def test_a_document_is_explained_alike_alone_and_in_a_batch(model):
+    texts = ["", TEXT, "。", f"{TEXT}，{TEXT}，球队", "银行下调利率，股价上涨"]
+    for text, found in zip(texts, explain(model, texts, top=50), strict=True):
+        (alone,) = explain(model, [text], top=50)
+        for part in ("supporting", "opposing", "keywords"):
+            weighted = getattr(found, part)
+            assert len(dict(weighted)) == len(weighted)
+            assert dict(weighted) == pytest.approx(dict(getattr(alone, part)), abs=1e-4)
+    assert explain(model, []) == []
