@@ -75,7 +75,8 @@ def name_occurrences(extractor: Extractor, reading: Reading, places: I64) -> lis
 def _length_factors(names: list[str]) -> F64:
     """0 for a single character or a number."""
     lengths = [1 if name.isdigit() else len(name) for name in names]
-    return np.log(np.clip(lengths, 1, _LONGEST_REWARDED), dtype=np.float64)
+    factors: F64 = np.log(np.clip(lengths, 1, _LONGEST_REWARDED))
+    return factors
 
 
 def choose_keywords(candidates: Weighted, count: int) -> Weighted:

@@ -21,6 +21,7 @@ _COMMENT = r"!--(?:[^-]++|-(?!->))*+"
 _CODE = r"(?:[^<]++|<(?!/(?i:\1)))*+"  # up to the end tag of group 1
 _VALUE = r"""=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)"""
 _TAG = re.compile(rf"<(?:{_COMMENT}|((?i:script|style))\b{_CODE}|(/?)([a-zA-Z][^\s/<>]*+))")
+# Group 2 is all that a tag holds, whose quoted values may have a > in them.
 _TAG_CONTENT = re.compile(
     rf"<(?:{_COMMENT}|(?=((?i:script|style))\b|)/?([a-zA-Z][^>=]*+(?:{_VALUE}[^>=]*+)*+)(?(1){_CODE}))"
 )
