@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -36,21 +36,23 @@ def explain(
             show_default=False,
         ),
     ] = "-",
-    top: Annotated[int, typer.Option(min=1, help="Terms to show on each side.")] = 10,
+    top: Annotated[int, typer.Option(min=1, help="Words to show on each side.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Show the terms for and against a document's label, and its keywords."""
+    """Show the words for and against a document's label, and its keywords."""
     from textcls import explain as explaining
     from textcls.modelfile import read_model
 
     model = read_model(model_path)
+    rows = count(1)
     for documents in _batches(text, options):
         messages = label_messages(model, documents, model.classify(documents), LabelSettings())
         explanations = explaining.explain(model, documents, top=top)
         for document, message, explanation in zip(documents, messages, explanations, strict=True):
+            row = next(rows)
             if as_json:
-                figures = {"id": document.id, **msgspec.to_builtins(explanation)}
-                figures["reason"] = message.reason
+                id_ = row if document.id is None else document.id
+                figures = {"id": id_, **msgspec.to_builtins(explanation), "reason": message.reason}
                 sys.stdout.buffer.write(msgspec.json.encode(figures) + b"\n")
             else:
                 _print(document, explanation, message.reason)
@@ -58,7 +60,9 @@ def explain(
 
 
 def _batches(text: str, options: ReadOptions) -> Iterator[list[Document]]:
-    if text == "-" or os.path.isfile(text):
+    # A bare word is a text even beside a folder of that name, such as a class's.
+    is_folder = "/" in text and text != "/" and os.path.isdir(text)
+    if text == "-" or is_folder or os.path.isfile(text):
         yield from (batch.documents for batch in read_batches(text, options))
     elif _FILE_NAME.fullmatch(text):
         raise InputError(f"can't read {text}: no such file")

@@ -67,7 +67,7 @@ def train(
                 progress=progress,
             )
     write_model(model, output)
-    _describe(model, min_precision)
+    _describe(model)
     print(
         f"Wrote {printable(str(output))} (model {model.version}, "
         f"{output.stat().st_size / 1e6:.1f} MB) in {time.monotonic() - started:.0f} s."
@@ -77,12 +77,12 @@ def train(
         print(f"Wrote {printable(str(write_config))}.")
 
 
-def _describe(model: "Model", min_precision: float | None) -> None:
-    profile = model.profile
+def _describe(model: "Model") -> None:
+    profile, min_precision = model.profile, model.config.min_precision
     for note in profile.notes:
         print(f"  {printable(note)}")
     print(f"Accuracy in cross-validation: {percent(profile.accuracy)}")
-    if min_precision is not None:
+    if min_precision:
         print(
             f"Coverage at a precision of {percent(min_precision)}: {percent(profile.coverage)} "
             "of documents get a label."

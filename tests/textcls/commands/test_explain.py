@@ -29,3 +29,16 @@ def test_says_when_there_is_nothing_to_explain(textcls, model_file):
 def test_a_mistyped_file_name_is_not_explained_as_a_text(textcls, model_file):
     status, _, err = textcls("explain", model_file, "absent.csv")
     assert status == 1 and "absent.csv: no such file" in err
+
+
+def test_rows_without_an_id_are_numbered(textcls, model_file, tmp_path):
+    (tmp_path / "a.txt").write_text(f"{TEXT}\n球队夺冠\n", "utf-8")
+    lines = textcls("explain", model_file, "a.txt", "--json").out.splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [1, 2]
+
+
+def test_a_folder_is_read_only_if_its_name_has_a_slash(textcls, model_file, tmp_path):
+    (tmp_path / "足球" / "财经").mkdir(parents=True)
+    (tmp_path / "足球" / "财经" / "a.txt").write_text(TEXT, "utf-8")
+    for argument, label in (("足球/", "财经"), ("足球", "体育")):
+        assert json.loads(textcls("explain", model_file, argument, "--json").out)["label"] == label

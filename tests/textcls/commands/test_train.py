@@ -46,6 +46,9 @@ def test_min_precision_reports_the_coverage_that_is_left(textcls, tmp_path):
     coverage = read_model("a").profile.coverage
     assert coverage < 1 and f"{coverage:.1%} of documents get a label" in out
 
+    Path("a.toml").write_text("min_precision = 0.99")
+    assert "a precision of 99.0%" in textcls("train", data, "-o", "b", "--config", "a.toml").out
+
 
 def test_labels_and_ids_come_back_as_given(textcls, tmp_path):
     words = {1: "足球", "01": "股票", 10: "电影", "NA": "手机", "国际 新闻": "外交"}
