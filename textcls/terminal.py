@@ -1,20 +1,38 @@
 """Printing for people. Labels, terms and file names are shown as text, never as markup."""
 
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
+
+import msgspec
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
 
 def printable(text: str) -> str:
     """Put text on one line, with control characters such as escape codes spelled out."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(text.split()))
+
+
+def json_line(message: bytes) -> str:
+    """Put a message on one line, with control characters spelled as in JSON, which stays JSON."""
+    text = message.decode(errors="replace")
+    if _CONTROLS.search(text):
+        with suppress(msgspec.DecodeError, RecursionError):
+            text = msgspec.json.format(text, indent=-1)
+    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:
@@ -24,7 +42,11 @@ def percent(share: float) -> str:
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console  # on first use, which keeps --help quick
 
-    plain = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    class PipeConsole(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # Rich would exit with 1, though `| head` is no failure.
+
+    plain = PipeConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not plain.is_terminal:
         plain.width = 1000  # A file or a pipe has no margin to wrap at.
     return plain

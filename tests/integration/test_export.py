@@ -58,3 +58,9 @@ def test_export_with_nothing_to_write_leaves_the_old_file(stack, pipeline):
     assert result.returncode == 1
     assert "has feedback or a true label" in result.stderr
     assert path.read_text() == "old"
+
+
+def test_a_folder_is_refused_before_any_topic_is_read(stack, tmp_path):
+    (tmp_path / "out.jsonl").mkdir()
+    result = stack.run("export", "-o", tmp_path / "out.jsonl", check=False)
+    assert result.returncode == 1 and "it is a folder" in result.stderr

@@ -12,8 +12,7 @@ import msgspec
 import typer
 
 from textcls.errors import InputError
-from textcls.terminal import printable
-from workers.commands.tail import escape_controls
+from textcls.terminal import counted, json_line, printable
 from workers.dead_letters import Notes, original_headers
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
@@ -37,9 +36,9 @@ def show(
         entries = (e for batch in _pending(cluster, names, again) for e in _entries(batch))
         count = 0
         for entry in islice(entries, limit):
-            print(_json(entry) if as_json else printable(_line(entry)))
+            print(json_line(msgspec.json.encode(entry)) if as_json else printable(_line(entry)))
             count += 1
-    print(f"{count:,} dead letters listed", file=sys.stderr)
+    print(f"{counted(count, 'dead letter')} listed", file=sys.stderr)
 
 
 def replay(names: Names, kafka: KafkaSettings, again: Again = False) -> None:
@@ -61,7 +60,7 @@ def replay(names: Names, kafka: KafkaSettings, again: Again = False) -> None:
                         left.append(f"{batch.partitions[row]}@{batch.offsets[row]}")
                 producer.flush()
                 cluster.commit(names.replay_group, batch.next_offsets())
-    print(f"Replayed {sent:,} dead letters to {names.documents}")
+    print(f"Replayed {counted(sent, 'dead letter')} to {names.documents}")
     if left:
         raise InputError(
             f"{len(left):,} not replayed, as the original is gone or too large for "
@@ -94,10 +93,6 @@ def _entries(batch: Batch) -> Iterator[dict[str, Any]]:
 
 def _text(data: bytes | None) -> str | None:
     return None if data is None else data.decode(errors="backslashreplace")
-
-
-def _json(entry: dict[str, Any]) -> str:
-    return escape_controls(msgspec.json.encode(entry).decode())
 
 
 def _line(entry: dict[str, Any]) -> str:

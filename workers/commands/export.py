@@ -11,9 +11,11 @@ from typing import Annotated
 import msgspec
 import typer
 
+from textcls.commands.arguments import check_output
 from textcls.decoding import DocumentDecoder, parse_json, pick
 from textcls.errors import ConfigError, InputError
 from textcls.modelfile import write_atomically
+from textcls.terminal import counted
 from workers.identity import DocumentSettings, default_id
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import Batch
@@ -44,22 +46,21 @@ def export(
     """Write a training file of the documents that have feedback or carry their true label."""
     if not output.name.endswith((".jsonl", ".jsonl.gz")):
         raise ConfigError(f"{output} will hold JSON Lines: end its name in .jsonl or .jsonl.gz")
-    if not output.parent.is_dir():
-        raise ConfigError(f"can't write {output}: there is no folder {output.parent}")
+    check_output(output)
     since_ms = None if days is None else int((time.time() - days * 86_400) * 1000)
     skipped: Counter[str] = Counter()
     with Cluster(kafka) as cluster:
         verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), skipped)
         rows = _labelled_rows(cluster.read(names.documents, since_ms), verdicts, settings, skipped)
-    skipped["verdicts whose document was not found"] = len(verdicts.keys() - rows.keys())
+    skipped["unmatched verdict"] = len(verdicts.keys() - rows.keys())
     for what, count in (+skipped).items():
-        print(f"Left out {count:,} {what}", file=sys.stderr)
+        print(f"Left out {counted(count, what)}", file=sys.stderr)
     if not rows:
         raise InputError(f"no document in {names.documents} has feedback or a true label")
     data = msgspec.json.Encoder().encode_lines(rows.values())
     write_atomically(output, gzip.compress(data, 6) if output.suffix == ".gz" else data)
     reviewed = len(rows.keys() & verdicts.keys())
-    print(f"Wrote {len(rows):,} documents to {output}; {reviewed:,} have their label from feedback")
+    print(f"Wrote {counted(len(rows), 'document')} to {output}, {reviewed:,} labelled by feedback")
 
 
 def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[str, Feedback]:
@@ -69,7 +70,7 @@ def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[st
             try:
                 id_, feedback = decode_feedback(value, timestamp)
             except InputError:
-                skipped["feedback messages that can't be read"] += 1
+                skipped["unreadable feedback message"] += 1
                 continue
             if id_ not in latest or timestamp >= latest[id_].timestamp:
                 latest[id_] = feedback
@@ -93,7 +94,7 @@ def _labelled_rows(
             try:
                 document = decoder.decode(value)
             except InputError:
-                skipped["documents that can't be read"] += 1
+                skipped["unreadable document"] += 1
                 continue
             id_ = default_id(batch, row, settings.key_as_id) if document.id is None else document.id
             key = str(id_)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from workers.commands.publish import describe_change
+from workers.commands.wording import describe_change, describe_epoch, describe_role
 from workers.settings import Names
-from workers.store.deployment import Deployment, StoredModel, model_name
+from workers.store.deployment import model_name
 from workers.store.registry import RegistrySettings, open_registry
 from workers.tables import print_table, when
 
@@ -48,16 +48,6 @@ def rollback(names: Names, settings: RegistrySettings) -> None:
     """Serve the model that was active before this one."""
     registry = open_registry(settings, names.namespace)
     print(describe_change(registry.deployment(), registry.rollback()))
-
-
-def describe_role(deployment: Deployment, version: str) -> str:
-    if version == deployment.candidate:
-        return f"{deployment.mode} {deployment.percent:g}%"
-    return deployment.role(version) or ""
-
-
-def describe_epoch(model: StoredModel) -> str:
-    return f"{model.epoch}{'' if model.pinned is None else ' (pinned)'}"
 
 
 models = {"list": show, "activate": activate, "rollback": rollback}

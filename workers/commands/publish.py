@@ -1,21 +1,22 @@
-"""textcls publish"""
+"""`textcls publish`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from textcls.commands.arguments import ModelPath
 from textcls.errors import ConfigError
 from textcls.modelfile import read_model
+from workers.commands.wording import describe_change
 from workers.settings import Names
-from workers.store.deployment import Deployment, Mode
+from workers.store.deployment import Mode
 from workers.store.registry import RegistrySettings, open_registry
 
 SHADOW_PERCENT = 20.0
 
 
 def publish(
-    model: Annotated[Path, typer.Argument(help="A file that `textcls train` wrote.")],
+    model_path: ModelPath,
     names: Names,
     settings: RegistrySettings,
     shadow: Annotated[
@@ -41,29 +42,10 @@ def publish(
         if mode:
             raise ConfigError("a model is a shadow or a canary, not both")
         mode, percent = "canary", canary
-    checked = read_model(model)
+    model = read_model(model_path)
     registry = open_registry(settings, names.namespace)
     before = registry.restore() if if_none else registry.deployment()
     if if_none and before:
         print(f"Model {before.active} stays active.")
     else:
-        print(describe_change(before, registry.publish(checked, mode, percent)))
-
-
-def describe_change(before: Deployment | None, after: Deployment) -> str:
-    if before is None:
-        return f"Model {after.active} is active."
-    if before.active != after.active:
-        text = (
-            f"Model {after.active} is active. `textcls models rollback` returns to {before.active}."
-        )
-    elif after.candidate:
-        text = (
-            f"Model {after.candidate} is a {after.mode} on {after.percent:g}% of documents, and "
-            f"{after.active} stays active. `textcls rollout` compares them."
-        )
-    else:
-        text = f"Model {after.active} is already active."
-    if before.candidate not in (None, after.candidate, after.active):
-        text += f" The rollout of {before.candidate} has ended."
-    return text
+        print(describe_change(before, registry.publish(model, mode, percent)))

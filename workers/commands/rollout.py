@@ -1,17 +1,18 @@
 """`textcls rollout`"""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
 import typer
 
-from workers.commands.publish import describe_change
+from textcls.commands.arguments import AsJson
+from workers.commands.wording import describe_change
 from workers.monitor.comparison import compare
 from workers.settings import Names
 from workers.store.deployment import Deployment, RegistryError
 from workers.store.registry import Registry, RegistrySettings, open_registry
 from workers.store.rollouts import Action, Evidence, decisions, end_rollout
+from workers.tables import when
 
 _NONE_RUNNING = "rollout is running. `textcls publish MODEL --shadow` or `--canary N` starts one"
 _FINDINGS = {
@@ -25,7 +26,7 @@ _EARLIER_SHOWN = 5
 def show(
     names: Names,
     settings: RegistrySettings,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare the candidate with the active model, and list how earlier rollouts ended."""
     registry = open_registry(settings, names.namespace)
@@ -40,9 +41,8 @@ def show(
     if earlier:
         print("\nEarlier:")
     for decision in earlier[:_EARLIER_SHOWN]:
-        time = datetime.fromtimestamp(decision.time, UTC)
         what = f"{decision.mode} {decision.candidate} {decision.action}"
-        print(f"  {time:%Y-%m-%d %H:%M} UTC  {what}: {_difference(decision.evidence)}")
+        print(f"  {when(decision.time)} UTC  {what}: {_difference(decision.evidence)}")
 
 
 def promote(

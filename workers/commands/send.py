@@ -10,6 +10,7 @@ import typer
 
 from textcls.errors import InputError
 from textcls.readers import ReadOptions, read_messages
+from textcls.terminal import counted
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits, record_size
@@ -61,4 +62,4 @@ def send(
             producer.flush()
             raise InputError(f"{error} (the first {sent:,} documents were sent)") from None
         producer.flush()
-    print(f"Sent {sent:,} documents to {names.documents}")
+    print(f"Sent {counted(sent, 'document')} to {names.documents}")

@@ -2,7 +2,7 @@
 
 import typer
 
-from workers.commands.models import describe_epoch, describe_role
+from workers.commands.wording import describe_epoch, describe_role
 from workers.kafka.cluster import Cluster
 from workers.settings import KafkaSettings, Names
 from workers.status import take_status

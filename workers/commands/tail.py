@@ -1,15 +1,13 @@
 """`textcls tail`"""
 
-import re
 import sys
 from typing import Annotated, Literal
 
 import typer
 
+from textcls.terminal import json_line
 from workers.kafka.cluster import Cluster
 from workers.settings import KafkaSettings, Names
-
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def tail(
@@ -35,13 +33,8 @@ def tail(
         print(f"Watching {name}", file=sys.stderr)
         for batch in cluster.read(name, starts=starts, follow=True):
             for value in batch.values[:left]:
-                print(escape_controls((value or b"null").decode(errors="replace")))
+                print(json_line(value or b"null"))
             sys.stdout.flush()
             left -= len(batch)
             if left <= 0:
                 return
-
-
-def escape_controls(text: str) -> str:
-    """Spell control characters as JSON does, so that they can't act on a terminal."""
-    return _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)

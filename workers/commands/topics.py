@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from textcls.terminal import counted
 from workers.kafka.cluster import Cluster
 from workers.settings import KafkaSettings, Names
 
@@ -13,7 +14,7 @@ def show(names: Names, kafka: KafkaSettings) -> None:
     with Cluster(kafka) as cluster:
         for topic in names.topics:
             count = len(cluster.partitions(topic))
-            print(f"{topic}: {count} partitions" if count else f"{topic}: missing")
+            print(f"{topic}: {counted(count, 'partition') if count else 'missing'}")
 
 
 def create(
