@@ -19,6 +19,7 @@ from textcls.settings import setting
 from workers.console.state import describe
 from workers.monitor.lag import LagWatcher
 from workers.monitor.observer import Observer
+from workers.monitor.quality import SAMPLES
 from workers.reloader import Reloader
 from workers.settings import Names
 from workers.store.windows import WINDOWS
@@ -96,7 +97,7 @@ class Console:
 
     def _state(self, query: dict[str, str]) -> dict[str, Any]:
         window, sample = query.get("window", "5m"), query.get("sample", "all")
-        if window not in WINDOWS or sample not in ("all", "audit"):
+        if window not in WINDOWS or sample not in SAMPLES:
             choices = f"The window is one of {', '.join(WINDOWS)}; the sample is all or audit."
             raise _Refusal(HTTPStatus.BAD_REQUEST, choices)
         snapshot, lags = self.observer.snapshot, self.lag.lags.get(self.names.worker_group)
@@ -105,9 +106,7 @@ class Console:
             "kafka_up": self.lag.problem is None,
             "redis_up": snapshot is not None,
             "lag": sum(lag.waiting for lag in lags.values()) if lags else None,
-            **describe(
-                snapshot, window, "audit" if sample == "audit" else "all", query.get("model")
-            ),
+            **describe(snapshot, window, sample, query.get("model")),
         }
 
     def _explain(self, body: bytes) -> dict[str, Any]:

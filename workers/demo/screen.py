@@ -83,7 +83,7 @@ def _labels(scene: Scene, count: int) -> Table:
     for document, message in shown:
         right = message.label == document.label
         text = Text() if right else Text(f"({printable(document.label or '')}) ", "red")
-        text.append(printable((document.title or document.text)[:200]))
+        text.append(printable(document.excerpt(200)))
         table.add_row(
             Text("✓", "green") if right else Text("✗", "red"),
             Text(printable(message.label or "-"), _colour(scene, message.model)),

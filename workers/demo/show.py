@@ -104,18 +104,18 @@ class Show:
                 self._pipeline.check()
                 traffic.send_until(int(now * rate) + 1)
                 traffic.receive(_FRAME_SECONDS)
+                self._update(scene, traffic)
                 if published is None:
                     scene.note = f"A better model is published in {seconds / 2 - now:.0f} s"
                     if now >= seconds / 2:
                         self._pipeline.registry.publish(second)
                         published, scene.note = time.monotonic(), f"Published {second.version}"
-                elif not swapped and traffic.latest and traffic.latest[1].model == second.version:
+                elif not swapped and scene.serving == second.version:
                     swapped = time.monotonic()
                     scene.note = (
                         f"Swapped with no restart: {second.version}'s first label came "
                         f"{swapped - published:.1f} s after publishing"
                     )
-                self._update(scene, traffic)
                 live.update(draw(scene, console.height), refresh=True)
                 if not console.is_terminal and now // 2 > drawn // 2:
                     console.print(f" {now:3.0f} s ", headline(scene))

@@ -77,8 +77,9 @@ class Observer(Background):
         if not (deployment and deployment.mode == "canary" and self._settings.auto_rollback):
             return
         evidence = compare(self._registry, deployment)
-        worse = evidence and evidence.finding == "worse"
-        if evidence and worse and end_rollout(self._registry, deployment, "rolled back", evidence):
+        if not (evidence and evidence.finding == "worse"):
+            return
+        if end_rollout(self._registry, deployment, "rolled back", evidence):
             details = {"model": deployment.candidate, **msgspec.structs.asdict(evidence)}
             log.warning("canary rolled back", extra=details)
 

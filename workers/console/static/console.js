@@ -25,7 +25,7 @@ async function refresh() {
   if (request !== latestRequest) return;
   document.body.classList.toggle("stale", !state);
   if (!state) return panels.showServers({ "The monitor": false });
-  show("namespace", state.namespace);
+  show("namespace", `namespace ${state.namespace}`);
   showChoices(state.models);
   panels.showServers({ Kafka: state.kafka_up, Redis: state.redis_up });
   panels.showThroughput(state);
