@@ -48,7 +48,7 @@ def explain(
             for labels, (supporting, opposing), found in zip(
                 _likeliest(model, probabilities, max(top, 1)),
                 strongest_words(model.extractor, reading, by_word, top),
-                keywords(model, chunk, idf, top),
+                keywords(model, chunk, reading, idf, top),
                 strict=True,
             )
         ]

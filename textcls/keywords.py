@@ -39,12 +39,12 @@ _LONGEST_REWARDED = 6
 _EXTRACTORS: WeakKeyDictionary[Model, Extractor] = WeakKeyDictionary()
 
 
-def keywords(model: Model, chunk: Chunk, idf: F32, count: int) -> Iterator[Weighted]:
+def keywords(model: Model, chunk: Chunk, read: Reading, idf: F32, count: int) -> Iterator[Weighted]:
     """Weigh nouns and verbs by place, IDF and length. Unknown words count as the rarest."""
     if model not in _EXTRACTORS:
         _EXTRACTORS[model] = Extractor(_RULES, model.normaliser, model.lexicon)
     extractor, builder = _EXTRACTORS[model], VocabularyBuilder()
-    reading = extractor.read(chunk)
+    reading = extractor.read_words(chunk, read.text, read.words)
     ids = builder.add(reading.text.codes, reading.found, extractor.sources)
     if not builder.size:
         return ([] for _ in chunk.truncated)

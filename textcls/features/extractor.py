@@ -60,7 +60,10 @@ class Extractor:
 
     def read(self, chunk: Chunk) -> Reading:
         text = self._normaliser(chunk.strings, chunk.lengths)
-        words = segment(self._lexicon, text)
+        return self.read_words(chunk, text, segment(self._lexicon, text))
+
+    def read_words(self, chunk: Chunk, text: Text, words: Words) -> Reading:
+        """Read a chunk that is already segmented."""
         meanings, weights = _NO_MEANINGS, None
         if self._meanings is not None or self._sense_weights is not None:
             senses = senses_of(self._lexicon, text, words)

@@ -59,7 +59,7 @@ def _format_of(source: Source, options: ReadOptions) -> str:
         return "json"
     if suffix in (".json", ".jsonl", ".ndjson") or _OBJECT.match(start):
         return "jsonl"
-    if _PAGE.match(start):
+    if _PAGE.match(start) or suffix in (".html", ".htm"):
         raise InputError(f"{source.name} is an HTML page: put pages in a folder, and give that")
     if options.columns or options.delimiter or options.text_column:
         return "csv"
