@@ -163,7 +163,7 @@ def training():
     kinds, (texts, labels) = ("rocchio", "bayes", "svm"), examples(HEADLINES, "train")
     models = textcls.TextClassifier(config_of(kinds, {})), stack_of(kinds)
     contenders = [(lambda texts, model=model: model.fit(texts, labels), None) for model in models]
-    mine, other = (time * len(texts) / 1e6 for time in race(contenders, texts, rounds=1))
+    mine, other = (time * len(texts) / 1e6 for time in race(contenders, texts, rounds=3))
     row = [
         "Words; Rocchio, Bayes, SVM; 5 folds",
         f"{mine:.1f} s",

@@ -1,6 +1,6 @@
 """One monitor beside one worker at full speed, and the join's memory in Redis.
 
-    python -m benchmarks.monitor MODEL ../shared/data/thucnews_titles/test.jsonl.gz
+    python -m benchmarks.monitor [MODEL CORPUS]
 
 The worker drains a backlog of documents, and then the monitor drains its labels, so that neither
 takes the other's core. The join is large enough to keep every id, which is its slowest case.
@@ -14,10 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import default_model_file
+from tests.corpora import SHARED
 from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import Cli, KafkaServer, RedisServer
 from textcls.readers import read_labelled
 
+CORPUS = "thucnews_titles"
 FEEDBACK_SHARE = 0.02  # what the review topic asks for by default
 
 
@@ -66,12 +69,12 @@ def measure(cli, kafka, redis, documents, count, client, truth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", type=Path)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("model", type=Path, nargs="?", help="by default, the headline model")
+    parser.add_argument("corpus", type=Path, nargs="?", default=SHARED / CORPUS / "test.jsonl.gz")
     parser.add_argument("--documents", type=int, default=1_000_000)
     parser.add_argument("--client", choices=CLIENTS, action="append")
     options = parser.parse_args()
-    documents = read_labelled(options.corpus)
+    model, documents = options.model or default_model_file(CORPUS), read_labelled(options.corpus)
     print("| Client | Verdicts | Worker, a second | Monitor | Ratio ", end="")
     print("| CPU µs: worker; monitor + Redis | Redis MB a million ids |\n" + "|---" * 7 + "|")
     with (
@@ -81,7 +84,7 @@ def main():
     ):
         for client, truth in product(options.client or CLIENTS, (False, True)):
             with Cli(folder, kafka, redis) as cli:
-                cli.run("publish", options.model.resolve())
+                cli.run("publish", model.resolve())
                 worker, monitor, size = measure(
                     cli, kafka, redis, documents, options.documents, client, truth
                 )

@@ -2,7 +2,8 @@
 
     python -m benchmarks.swaps [FIRST.model SECOND.model] [--client confluent]
 
-Without files, it trains two models of thucnews_titles. Exits with 1 if a limit is passed.
+Without files, it takes the default model of thucnews_titles, and a like one of half its rows.
+Exits with 1 if a limit is passed.
 """
 
 import argparse
@@ -11,11 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.corpora import sample_rows, shared_rows, train_fast
+from benchmarks.harness import default_model_file
+from tests.corpora import as_documents, sample_rows, shared_rows
 from tests.pipeline import CLIENTS, Pipeline
 from tests.reloading import run_swaps
 from tests.servers import Cli, KafkaServer, RedisServer
 from textcls.modelfile import read_model
+from textcls.training import train
 
 
 def parse(description, **numbers):
@@ -34,8 +37,11 @@ def headline_rows(split):
 
 
 def two_models(paths):
-    rows = headline_rows("train")
-    return [read_model(path) for path in paths] or [train_fast(rows), train_fast(rows[1:])]
+    if paths:
+        return [read_model(path) for path in paths]
+    model = read_model(default_model_file("thucnews_titles"))
+    rows = as_documents(shared_rows("thucnews_titles", "train")[::2])
+    return [model, train(rows, config=model.config)]
 
 
 def main():

@@ -39,6 +39,7 @@ COMPARISONS = [
     ("kafka-python, exactly-once", "kafka-python", "rate", 0.85, 0.85),
     ("confluent, two processes", "confluent", "cpu", 1.1, 1.1),
     ("confluent, all shadowed", "confluent", "rate", None, None),
+    ("confluent, five terms", "confluent", "rate", None, None),
 ]
 
 
@@ -54,6 +55,7 @@ def contenders(fasttext_model):
         worker("kafka-python, exactly-once", "kafka-python", *exactly_once),
         worker("confluent, two processes", "confluent", "--processes", "2", one_core=False),
         worker("confluent, all shadowed", "confluent", shadow=True),
+        worker("confluent, five terms", "confluent", "--top-terms", "5"),
     ]
 
 

@@ -86,7 +86,8 @@ class VocabularyBuilder:
 
 
 def _make_table(keys: U64, room: int) -> U64:
-    table = np.zeros(1 << (3 * room).bit_length(), np.uint64)
+    """At most 40% full: an emptier table is hardly faster."""
+    table = np.zeros(1 << (5 * room // 2).bit_length(), np.uint64)
     _insert(table, keys, 0)
     return table
 

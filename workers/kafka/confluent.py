@@ -92,7 +92,7 @@ class GroupConsumer:
             "fetch.max.bytes": FETCH_BYTES,
             "max.partition.fetch.bytes": FETCH_BYTES,
             "receive.message.max.bytes": LARGEST_RESPONSE,
-            "queued.max.messages.kbytes": 32 * 1024,
+            "queued.max.messages.kbytes": 16 * 1024,
             "queued.min.messages": 20_000,
             # By default a full queue stops fetching for a second, and it drains far sooner.
             "fetch.queue.backoff.ms": 5,
