@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from redis import Redis
 from redis.client import Pipeline
 
@@ -17,7 +18,7 @@ from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model
 from textcls.settings import setting
 from workers.settings import RedisSettings
-from workers.store.connection import address, connect, reaching, transact
+from workers.store.connection import StoreError, address, connect, reaching, transact
 from workers.store.deployment import (
     FORMAT,
     Deployment,
@@ -35,6 +36,7 @@ from workers.store.packing import pack_idf, unpack_idf
 
 log = logging.getLogger(__name__)
 
+_PIECE_BYTES = 2**20
 NO_MODEL = "no model is published: run `textcls publish MODEL`"
 
 # Changes the record, given Redis's time. It may return files to store in the same transaction.
@@ -79,14 +81,31 @@ class Registry:
             raise RegistryError(NO_MODEL)
         return deployment
 
-    def load_model(self, version: str) -> Model:
+    def load_model(self, version: str, file: memoryview | None = None) -> Model:
+        """`file` is what `model_file` gave, for a caller that keeps it."""
         try:
-            model = decode_model(self._require_file(model_name(version)))
+            model = decode_model(file or self.model_file(version))
         except ModelFileError as error:
             raise ModelFileError(f"model {version} in Redis: {error}") from None
         if model.version != version:
             raise ModelFileError(f"model {version} in Redis is really {model.version}")
         return model
+
+    def model_file(self, version: str) -> memoryview:
+        """Read in pieces: one large reply would stop Redis, and our other threads, for long."""
+        name = model_name(version)
+        key = self.key("file", name)
+        with reaching(self.redis):
+            data = np.empty(self.redis.strlen(key), np.uint8).data
+            for start in range(0, len(data), _PIECE_BYTES):
+                place = data[start : start + _PIECE_BYTES]
+                piece = self.redis.getrange(key, start, start + len(place) - 1)
+                if not isinstance(piece, bytes) or len(piece) != len(place):
+                    raise StoreError(f"Redis lost {name} while it was being read")
+                place[:] = piece
+        if not data:
+            raise RegistryError(f"{name} is not in Redis")
+        return data
 
     def load_idf(self, model: Model, epoch: int) -> F32:
         data = self._require_file(epoch_name(model.version, epoch))
@@ -186,7 +205,9 @@ class Registry:
             self._backup_error = problem
 
     def restore(
-        self, known: Deployment | None = None, held: Callable[[str], bytes | None] = lambda _: None
+        self,
+        known: Deployment | None = None,
+        held: Callable[[str], bytes | memoryview | None] = lambda _: None,
     ) -> Deployment | None:
         """Put back what Redis has lost, from the model directory and from what the caller holds.
 
