@@ -76,7 +76,7 @@ def fasttext_loop(path):
                 produce(SINK, encode(value), message.key() or document.id)
         if producer.flush(30) or failures:
             raise RuntimeError(failures)
-        consumer.commit(asynchronous=False)
+        consumer.commit(asynchronous=True)
 
 
 def quix_application(path):
@@ -137,7 +137,7 @@ def copy_loop():
             producer.flush(30)
             if not all(future.succeeded() for future in futures):
                 raise RuntimeError("a write failed")
-            consumer.commit()
+            consumer.commit_async()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The `textcls` command with a bug put in: it commits before the broker has acknowledged."""
 
 import sys
+import time
 
 from workers.cli import main
 from workers.worker.delivery import AtLeastOnce
@@ -8,9 +9,10 @@ from workers.worker.delivery import AtLeastOnce
 PROGRAM = (sys.executable, __file__)
 
 
-def commit_first(self, batch):
+def commit_first(self, batch, then):
     self.consumer.commit(batch.next_offsets())
     self.producer.flush()
+    then(time.time())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Follow the registry in the background, so that a worker never waits for Redis or a model."""
 
 import logging
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 10.0
+# By then the last batches have let go of a replaced model.
+_RELEASE_SECONDS = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +55,14 @@ class Reloader(Background):
         self._known: Deployment | None = None
         self._failures: list[str] = []
         self._retry_at = 0.0
-        self._released_after = 0
+        self._release_at = math.inf
 
     def current(self) -> Serving | None:
         return self._serving
 
     def step(self) -> None:
-        # A step after each load, by when the last batch has let go of the replaced model.
-        if self._released_after != self.reloads["loaded"]:
-            self._released_after = self.reloads["loaded"]
+        if time.monotonic() > self._release_at:
+            self._release_at = math.inf
             release_freed_memory()
         try:
             self._follow()
@@ -116,6 +118,7 @@ class Reloader(Background):
                 # The file holds epoch 0 too, which serves if Redis's epoch turns out damaged.
                 served = Served(model, 0, model.idf, file)
                 self.reloads["loaded"] += 1
+                self._release_at = min(self._release_at, time.monotonic() + _RELEASE_SECONDS)
                 log.info("model loaded", extra={"model": version})
             elif served.epoch == epoch:
                 return served

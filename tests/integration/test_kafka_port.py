@@ -108,6 +108,25 @@ def test_a_rebalance_splits_the_partitions_and_replays_what_was_not_committed(po
     assert sorted(len(member.assignment()) for member in members) == [1, 2]
 
 
+def test_a_started_commit_lands_before_partitions_change_hands(port):
+    port.pipeline.send(numbered(60), keys=numbered(60))
+    first = port.consumer()
+    _, offsets = take(first, 60)
+    second = port.consumer()
+    # Time for the first to hear of the rebalance, which its next poll then joins.
+    repeated = [value for _ in range(4) for value in second.poll(100, 0.5).values]
+    first.start_commit(offsets)
+
+    def split():
+        for member in (first, second):
+            repeated.extend(member.poll(100, 0.05).values)
+        return first.assignment() and second.assignment()
+
+    wait_until(split, interval=0)
+    wait_until(lambda: split() and first.confirmed == offsets, interval=0)
+    assert (repeated, port.pipeline.lag()) == ([], 0)
+
+
 def test_a_transaction_shows_records_and_offsets_together_or_not_at_all(port):
     port.pipeline.send(numbered(5))
     consumer = port.consumer()

@@ -71,8 +71,6 @@ def redis_command(port: int) -> list[str]:
 @contextmanager
 def embedded_broker() -> Iterator[str]:
     """Yield the address of librdkafka's mock cluster, which keeps only its last few megabytes."""
-    if find_spec("confluent_kafka") is None:
-        raise ConfigError(f"found no embedded broker: {_INSTALL}, or give --kafka-bootstrap")
     from confluent_kafka import Producer
 
     host = Producer(

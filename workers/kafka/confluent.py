@@ -74,6 +74,7 @@ def _translated(settings: KafkaSettings, action: str) -> Iterator[None]:
 class GroupConsumer:
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         self._settings = settings
+        self.confirmed: Offsets = {}
         self._revoked = False
         # Closing must not free the client under a commit that was given up on.
         self._in_use = threading.Lock()
@@ -81,6 +82,7 @@ class GroupConsumer:
         self._last_error = "no answer in time"
         options = {
             "error_cb": self._on_error,
+            "on_commit": self._on_commit,
             "group.id": group,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
@@ -128,6 +130,10 @@ class GroupConsumer:
                 if result.error:
                     raise KafkaException(result.error)
 
+    def start_commit(self, offsets: Offsets) -> None:
+        with _translated(self._settings, "commit"):
+            self._consumer.commit(offsets=_positions(offsets), asynchronous=True)
+
     def assignment(self) -> set[Partition]:
         with _translated(self._settings, "read"):
             return {(place.topic, place.partition) for place in self._consumer.assignment()}
@@ -149,6 +155,10 @@ class GroupConsumer:
 
     def _on_assign(self, consumer: object, partitions: object) -> None:
         self._joining_since, self._last_error = None, "no answer in time"
+
+    def _on_commit(self, error: Code | None, places: list[TopicPartition]) -> None:
+        if not error:
+            self.confirmed |= {(p.topic, p.partition): p.offset for p in places if not p.error}
 
     def _on_error(self, error: Code) -> None:
         if error.code() != Code._ALL_BROKERS_DOWN:

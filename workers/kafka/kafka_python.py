@@ -44,6 +44,7 @@ class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
 class GroupConsumer:
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         self._settings = settings
+        self.confirmed: Offsets = {}
         self._assignments = _Assignments()
         self._consumer = new_consumer(settings, group)
         self._consumer.subscribe(list(topics), listener=self._assignments)
@@ -66,6 +67,14 @@ class GroupConsumer:
     def commit(self, offsets: Offsets) -> None:
         with translated(self._settings, "commit"):
             self._consumer.commit(positions(offsets), timeout_ms=self._settings.timeout_ms)
+
+    def start_commit(self, offsets: Offsets) -> None:
+        def note(_: object, answer: object) -> None:
+            if not isinstance(answer, BaseException):
+                self.confirmed |= offsets
+
+        with translated(self._settings, "commit"):
+            self._consumer.commit_async(positions(offsets), note)
 
     def assignment(self) -> set[Partition]:
         return set(self._consumer.assignment())

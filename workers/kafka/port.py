@@ -86,13 +86,19 @@ def record_size(key: bytes | None, value: bytes, headers: Headers = None) -> int
 class Consumer(Protocol):
     """A member of a consumer group. It reads committed records, from the earliest.
 
-    Partitions change hands only inside `poll`, so commit each batch before polling again.
+    Partitions change hands only inside `poll`, and after the commits that were started.
+    So commit each batch, or start to, before polling again.
     """
+
+    confirmed: Offsets  # from `start_commit`, as later polls hear that it succeeded
 
     def poll(self, max_records: int, timeout: float) -> Batch:
         """Return what has arrived, waiting up to `timeout` seconds only if nothing has."""
 
     def commit(self, offsets: Offsets) -> None: ...
+
+    def start_commit(self, offsets: Offsets) -> None:
+        """Return at once. A commit that fails is just never confirmed."""
 
     def assignment(self) -> set[Partition]: ...
 

@@ -1,13 +1,22 @@
 """The order of writes and commits. No offset moves until the broker holds what came of it."""
 
-from collections.abc import Iterator
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Batch, Consumer, Producer, SizeLimits
+from workers.kafka.port import Batch, Consumer, KafkaError, Offsets, Producer, SizeLimits
 from workers.settings import KafkaSettings, Names
+
+_CONFIRM_SECONDS = 2.0
+_MOST_UNCONFIRMED = 8
+_PACING_SECONDS = 0.003
+
+# Runs once a commit is known to have succeeded, with the time when its labels became readable.
+Then = Callable[[float], None]
 
 
 class OutputLimits(NamedTuple):
@@ -18,19 +27,54 @@ class OutputLimits(NamedTuple):
     dead_letters: int
 
 
+class _Started(NamedTuple):
+    offsets: Offsets
+    then: Then
+    readable_at: float
+
+
 class AtLeastOnce:
-    """A crash between the flush and the commit labels the batch again."""
+    """A crash between the flush and the commit labels the batch again.
+
+    A broker takes milliseconds to answer a commit, so the next batches are labelled meanwhile.
+    """
 
     def __init__(self, consumer: Consumer, producer: Producer) -> None:
         self.consumer = consumer
         self.producer = producer
+        self._unconfirmed: deque[_Started] = deque()
 
     def begin(self) -> None:
         pass
 
-    def commit(self, batch: Batch) -> None:
+    def commit(self, batch: Batch, then: Then) -> None:
         self.producer.flush()
-        self.consumer.commit(batch.next_offsets())
+        offsets = batch.next_offsets()
+        self._unconfirmed.append(_Started(offsets, then, time.time()))
+        self.consumer.start_commit(offsets)
+        # A broker takes commits one at a time. If they queue up, let the next batch grow.
+        if (queued := len(self._unconfirmed) - 2) > 0:
+            time.sleep(queued * _PACING_SECONDS)
+
+    def settle(self, *, wait: bool = False) -> None:
+        """Call it after each poll. Commits that are overdue are made again, and waited for."""
+        waiting, confirmed = self._unconfirmed, self.consumer.confirmed
+        while waiting and all(confirmed.get(p, 0) >= at for p, at in waiting[0].offsets.items()):
+            self._finish_oldest()
+        if not waiting:
+            return
+        is_late = time.time() - waiting[0].readable_at > _CONFIRM_SECONDS
+        if wait or is_late or len(waiting) >= _MOST_UNCONFIRMED:
+            offsets = {place: at for each in waiting for place, at in each.offsets.items()}
+            if not offsets.keys() <= self.consumer.assignment():
+                raise KafkaError("Kafka: partitions changed hands before a commit was confirmed")
+            self.consumer.commit(offsets)
+            while waiting:
+                self._finish_oldest()
+
+    def _finish_oldest(self) -> None:
+        _, then, readable_at = self._unconfirmed.popleft()
+        then(readable_at)
 
 
 class ExactlyOnce:
@@ -46,9 +90,13 @@ class ExactlyOnce:
         self._membership = self.consumer.group_metadata()
         self.producer.begin_transaction()
 
-    def commit(self, batch: Batch) -> None:
+    def commit(self, batch: Batch, then: Then) -> None:
         self.producer.flush()
         self.producer.commit_transaction(batch.next_offsets(), self._membership)
+        then(time.time())
+
+    def settle(self, *, wait: bool = False) -> None:
+        pass
 
 
 Delivery = AtLeastOnce | ExactlyOnce
@@ -73,4 +121,6 @@ def open_delivery(
         closing(open_producer(kafka, sizes, transactional_id)) as producer,
         closing(open_consumer(kafka, names.worker_group, [names.documents])) as consumer,
     ):
-        yield (ExactlyOnce if transactional_id else AtLeastOnce)(consumer, producer)
+        delivery = (ExactlyOnce if transactional_id else AtLeastOnce)(consumer, producer)
+        yield delivery
+        delivery.settle(wait=True)

@@ -108,14 +108,14 @@ class Worker:
                 batch = delivery.consumer.poll(self._settings.delivery.batch_size, _POLL_SECONDS)
                 self._last_progress, self.metrics.last_poll = time.monotonic(), time.time()
                 self._note_assignment(delivery.consumer.assignment())
+                delivery.settle()
                 if batch:
                     self._deliver(batch, delivery)
-                    self._last_batch, self._failures_in_a_row = time.monotonic(), 0
-                if batch or self._last_progress >= settled:
+                elif self._last_progress >= settled:
                     self._failure = None
 
     def _deliver(self, batch: Batch, delivery: Delivery) -> None:
-        started = time.perf_counter()
+        started = time.time()
         serving = self._reloader.current()
         assert serving  # a reloader never gives up the model that it has
         counts: Counter[str] = Counter()
@@ -128,18 +128,20 @@ class Worker:
             self._send(output, delivery.producer)
             counts.update(output.counts)
             if output.terms is not None:
-                to_count.append((output.terms, output.scored))
+                to_count.append((output.terms, output.scored.partitions, output.scored.offsets))
                 terms_kept += len(output.terms.ids)
-        delivery.commit(batch)
 
-        self.metrics.committed(counts, batch.timestamps, time.perf_counter() - started)
-        for terms, scored in to_count:
-            topic = self._names.documents
-            self._reporter.count(
-                serving.active.model, terms, topic, scored.partitions, scored.offsets
-            )
-        if counts["dead_letter"]:
-            log.warning("dead letters written", extra={"count": counts["dead_letter"]})
+        model, timestamps = serving.active.model, batch.timestamps
+
+        def committed(readable_at: float) -> None:
+            self._last_batch, self._failure, self._failures_in_a_row = time.monotonic(), None, 0
+            self.metrics.committed(counts, timestamps, started, readable_at)
+            for terms, partitions, offsets in to_count:
+                self._reporter.count(model, terms, self._names.documents, partitions, offsets)
+            if counts["dead_letter"]:
+                log.warning("dead letters written", extra={"count": counts["dead_letter"]})
+
+        delivery.commit(batch, committed)
 
     def _send(self, output: Output, producer: Producer) -> None:
         names = self._names

@@ -1,6 +1,5 @@
 """What a worker exports to Prometheus."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
@@ -51,15 +50,17 @@ class WorkerMetrics(Collector):
         self._reloader, self._probe, self._health = reloader, probe, health
         self._counts: Counter[str] = Counter()
         self._latency = _Histogram(
-            "textcls_latency_seconds", "From a document's Kafka timestamp to its commit."
+            "textcls_latency_seconds", "From a document's Kafka timestamp to its label."
         )
-        self._batches = _Histogram("textcls_batch_seconds", "From a batch's arrival to its commit.")
+        self._batches = _Histogram("textcls_batch_seconds", "From a batch's arrival to its labels.")
 
-    def committed(self, counts: Counter[str], timestamps: Sequence[int], seconds: float) -> None:
+    def committed(
+        self, counts: Counter[str], timestamps: Sequence[int], started: float, ended: float
+    ) -> None:
         self._counts.update(counts)
-        self._batches.observe(np.array([seconds]))
+        self._batches.observe(np.array([max(ended - started, 0)]))
         produced = np.fromiter(timestamps, np.int64, len(timestamps))
-        self._latency.observe(np.maximum(time.time() - produced[produced > 0] / 1000, 0))
+        self._latency.observe(np.maximum(ended - produced[produced > 0] / 1000, 0))
 
     def collect(self) -> Iterator[Metric]:
         counts, reloads = self._counts, self._reloader.reloads
