@@ -1,6 +1,6 @@
 """The worker on real Kafka, beside what a team would run in its place.
 
-    python -m benchmarks.worker [--only headlines|articles] [--rounds 3] [--seconds 3]
+    python -m benchmarks.worker [--only headlines|articles] [--rounds 5] [--seconds 3]
 
 Each contender drains the same backlog on one core, with the broker on the others. Figures are
 medians of interleaved runs. It needs Linux, two cores and the public corpora. Quix Streams pins
@@ -27,7 +27,8 @@ from tests.servers.processes import ROOT
 from textcls.modelfile import read_model
 from textcls.training import train
 
-CORPORA = {"headlines": ("thucnews_titles", 2_000_000), "articles": ("sogou_reduced", 160_000)}
+CORPORA = {"headlines": ("thucnews_titles", 2_000_000), "articles": ("sogou_reduced", 200_000)}
+LATENCY_ROUNDS = 3
 LOOP, QUIX, COPY = "confluent-kafka + fastText", "Quix Streams + fastText", "kafka-python copy loop"
 # Ours, the other, the measure, and the target for their ratio on headlines and on articles.
 COMPARISONS = [
@@ -92,15 +93,20 @@ def report(kind, medians):
     table(["Worker", "Beside", "Measure", "Ratio", "Target"], rows)
 
 
-def report_latency(arena, medians, seconds):
+def report_latency(arena, medians, options):
+    clients = filter(medians.__contains__, CLIENTS)
+    runs = {(client, rate): [] for client in clients for rate in (20, medians[client].rate / 2)}
+    for client, rate in [*runs] * min(options.rounds, LATENCY_ROUNDS):
+        waits = arena.latencies(worker(client, client), rate, options.latency_seconds)
+        runs[client, rate].append(np.percentile(waits, [50, 99]))
     rows = []
-    for client in filter(medians.__contains__, CLIENTS):
-        for rate in (20, medians[client].rate / 2):
-            waits = arena.latencies(worker(client, client), rate, seconds)
-            rows.append(
-                (client, f"{rate:,.0f}", *(f"{np.percentile(waits, p):.0f}" for p in (50, 99)))
-            )
-    table(["Worker", "Documents a second", "Median ms", "p99 ms (target: under 50)"], rows)
+    for (client, rate), found in runs.items():
+        median, p99 = np.median(found, axis=0)
+        each = ", ".join(f"{run[1]:.0f}" for run in found)
+        rows.append(
+            (client, f"{rate:,.0f}", f"{median:.0f}", f"{p99:.0f} ({each})", verdict(50, p99 < 50))
+        )
+    table(["Worker", "Documents a second", "Median ms", "p99 ms (each run)", "Target"], rows)
 
 
 def main():
@@ -109,9 +115,9 @@ def main():
     )
     parser.add_argument("--only", choices=CORPORA)
     parser.add_argument("--contender", action="append", help="run only this one; may be repeated")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3, help="timed in each run")
-    parser.add_argument("--latency-seconds", type=float, default=10, help="0 skips latency")
+    parser.add_argument("--latency-seconds", type=float, default=6, help="0 skips latency")
     parser.add_argument("--backlog", type=int, help="documents in the topic")
     parser.add_argument("--model", type=Path, help="with --only: in place of the default model")
     options = parser.parse_args()
@@ -137,7 +143,7 @@ def main():
             medians = measure(arena, field, options)
             report(kind, medians)
             if options.latency_seconds:
-                report_latency(arena, medians, options.latency_seconds)
+                report_latency(arena, medians, options)
         os.sched_setaffinity(0, cores)
 
 

@@ -18,7 +18,7 @@ SOURCE = os.environ["TEXTCLS_DOCUMENTS_TOPIC"]
 SINK = os.environ["TEXTCLS_NAMESPACE"] + ".labels"
 GROUP = os.environ["TEXTCLS_NAMESPACE"] + ".workers"
 BATCH = 10_000
-# The worker's own client settings.
+# The worker's own client settings, with larger fetches.
 CONSUMER = {
     "fetch.queue.backoff.ms": 5,
     "fetch.max.bytes": 4 << 20,

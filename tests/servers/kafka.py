@@ -61,6 +61,10 @@ def fetch_jars():
     return jars
 
 
+# As Kafka's start script has them. On one core, Java would choose a collector with long pauses.
+_PRODUCTION_JAVA = ["-Xms1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]
+
+
 class KafkaServer(Server):
     """Listens on `bootstrap`, and creates no topic unasked.
 
@@ -86,7 +90,7 @@ class KafkaServer(Server):
         super().__init__(directory)
         self._jars = "/opt/kafka/libs" if use_containers() else fetch_jars()
         # The first compiler alone starts sooner; benchmarks want the second too.
-        self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else []
+        self._java_options = ["-XX:TieredStopAtLevel=1"] if quick_start else _PRODUCTION_JAVA
         self.bootstrap = f"127.0.0.1:{free_port()}"
         controller = controller or f"127.0.0.1:{free_port()}"
         listeners = f"PLAINTEXT://{self.bootstrap}"

@@ -12,7 +12,7 @@ Offsets = dict[Partition, int]
 
 # Bounds a consumer's memory, where a headline takes six times its bytes on the wire.
 # A record that is larger is still fetched, alone.
-FETCH_BYTES = 4 * 2**20
+FETCH_BYTES = 2 * 2**20
 LARGEST_RESPONSE = 2**31 - 1
 
 
