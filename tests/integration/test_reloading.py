@@ -26,13 +26,13 @@ import os, sys, time
 from workers.cli import main
 from workers.store.registry import Registry
 
-def load_model(registry, version, file, load=Registry.load_model):
+def model_file(registry, version, read=Registry.model_file):
     while version != os.environ["FIRST"] and not os.path.exists("finish"):
         open("loading", "w").close()
         time.sleep(0.05)
-    return load(registry, version, file)
+    return read(registry, version)
 
-Registry.load_model = load_model
+Registry.model_file = model_file
 sys.exit(main())
 """
 
