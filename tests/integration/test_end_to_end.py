@@ -53,7 +53,9 @@ def test_headlines_through_a_model_swap(stack, kafka, prometheus, corpus, client
     pipeline = Pipeline(kafka, stack.namespace)
     registry = publish(stack, models[0])
     registry.pin(models[0].version, 0)
-    worker, monitor = stack.start("worker"), stack.start("monitor", "--no-console")
+    worker = stack.start("worker")
+    # An epoch of the monitor's own would replace the one that this test adds.
+    monitor = stack.start("monitor", "--no-console", "--idf-min-documents", 1_000_000)
     scraper = prometheus({"worker": [worker.port], "monitor": [monitor.port]})
 
     kafka.console_produce(pipeline.names.documents, map(to_json, rows[:5000]))

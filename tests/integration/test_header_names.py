@@ -64,6 +64,14 @@ def test_a_worker_goes_over_to_confluent_beside_one_that_does_not(stack, pipelin
     assert Notes.read(headers).reason == "invalid"
 
 
+def test_the_batches_just_before_a_failure_are_counted_and_not_repeated(stack, pipeline):
+    topic = pipeline.names.documents
+    pipeline.send_with_bad_header(topic, documents(0, 41))
+    worker = stack.start("worker", "--batch-size", 2)
+    worker.wait_until(lambda: worker.metric("textcls_documents_total") >= 41, timeout=30)
+    assert sorted(label["id"] for label in pipeline.labels()) == list(range(41))
+
+
 @pytest.mark.parametrize("codec", [None, "zstd"])
 def test_a_plain_read_gives_each_committed_record_once(kafka, cli, codec):
     pipeline = Pipeline(kafka, cli.namespace, partitions=2)

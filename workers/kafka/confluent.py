@@ -120,13 +120,13 @@ class GroupConsumer:
                 raise KafkaError("Kafka: partitions changed hands twice in one read")
             return Batch() if self._revoked else to_batch(messages)
 
-    def commit(self, offsets: Offsets) -> None:
+    def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
         def commit() -> list[TopicPartition]:
             with self._in_use:
                 return self._consumer.commit(offsets=_positions(offsets), asynchronous=False)
 
         with _translated(self._settings, "commit"):
-            for result in bounded(self._settings.kafka_timeout, commit):
+            for result in bounded(timeout or self._settings.kafka_timeout, commit):
                 if result.error:
                     raise KafkaException(result.error)
 

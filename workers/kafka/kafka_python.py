@@ -64,9 +64,10 @@ class GroupConsumer:
             self._rewind()
             return Batch()
 
-    def commit(self, offsets: Offsets) -> None:
+    def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
+        seconds = timeout or self._settings.kafka_timeout
         with translated(self._settings, "commit"):
-            self._consumer.commit(positions(offsets), timeout_ms=self._settings.timeout_ms)
+            self._consumer.commit(positions(offsets), timeout_ms=1000 * seconds)
 
     def start_commit(self, offsets: Offsets) -> None:
         def note(_: object, answer: object) -> None:

@@ -95,7 +95,8 @@ class Consumer(Protocol):
     def poll(self, max_records: int, timeout: float) -> Batch:
         """Return what has arrived, waiting up to `timeout` seconds only if nothing has."""
 
-    def commit(self, offsets: Offsets) -> None: ...
+    def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
+        """Wait for the broker's answer: for `timeout` seconds, or else as the settings say."""
 
     def start_commit(self, offsets: Offsets) -> None:
         """Return at once. A commit that fails is just never confirmed."""

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from workers.kafka import open_consumer, open_producer
@@ -14,6 +14,7 @@ from workers.settings import KafkaSettings, Names
 _CONFIRM_SECONDS = 2.0
 _MOST_UNCONFIRMED = 8
 _PACING_SECONDS = 0.003
+_LAST_TRY_SECONDS = 1.0
 
 # Runs once a commit is known to have succeeded, with the time when its labels became readable.
 Then = Callable[[float], None]
@@ -56,21 +57,29 @@ class AtLeastOnce:
         if (queued := len(self._unconfirmed) - 2) > 0:
             time.sleep(queued * _PACING_SECONDS)
 
-    def settle(self, *, wait: bool = False) -> None:
+    def settle(self) -> None:
         """Call it after each poll. Commits that are overdue are made again, and waited for."""
-        waiting, confirmed = self._unconfirmed, self.consumer.confirmed
-        while waiting and all(confirmed.get(p, 0) >= at for p, at in waiting[0].offsets.items()):
-            self._finish_oldest()
-        if not waiting:
-            return
-        is_late = time.time() - waiting[0].readable_at > _CONFIRM_SECONDS
-        if wait or is_late or len(waiting) >= _MOST_UNCONFIRMED:
+        waiting = self._finish_confirmed()
+        is_late = waiting and time.time() - waiting[0].readable_at > _CONFIRM_SECONDS
+        if is_late or len(waiting) >= _MOST_UNCONFIRMED:
+            self.finish()
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Wait until every batch is committed."""
+        if waiting := self._finish_confirmed():
             offsets = {place: at for each in waiting for place, at in each.offsets.items()}
             if not offsets.keys() <= self.consumer.assignment():
                 raise KafkaError("Kafka: partitions changed hands before a commit was confirmed")
-            self.consumer.commit(offsets)
+            self.consumer.commit(offsets, timeout)
             while waiting:
                 self._finish_oldest()
+
+    def _finish_confirmed(self) -> deque[_Started]:
+        """Return the commits that are left."""
+        waiting, confirmed = self._unconfirmed, self.consumer.confirmed
+        while waiting and all(confirmed.get(p, 0) >= at for p, at in waiting[0].offsets.items()):
+            self._finish_oldest()
+        return waiting
 
     def _finish_oldest(self) -> None:
         _, then, readable_at = self._unconfirmed.popleft()
@@ -95,7 +104,10 @@ class ExactlyOnce:
         self.producer.commit_transaction(batch.next_offsets(), self._membership)
         then(time.time())
 
-    def settle(self, *, wait: bool = False) -> None:
+    def settle(self) -> None:
+        pass
+
+    def finish(self, timeout: float | None = None) -> None:
         pass
 
 
@@ -122,5 +134,11 @@ def open_delivery(
         closing(open_consumer(kafka, names.worker_group, [names.documents])) as consumer,
     ):
         delivery = (ExactlyOnce if transactional_id else AtLeastOnce)(consumer, producer)
-        yield delivery
-        delivery.settle(wait=True)
+        try:
+            yield delivery
+        except Exception:
+            # The batches before the failure are whole, and the broker may still be answering.
+            with suppress(KafkaError):
+                delivery.finish(_LAST_TRY_SECONDS)
+            raise
+        delivery.finish()

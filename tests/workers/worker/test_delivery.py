@@ -24,7 +24,7 @@ class SilentBroker:
     def start_commit(self, offsets):
         self.started.append(offsets[PLACE])
 
-    def commit(self, offsets):
+    def commit(self, offsets, timeout):
         if "commit" in self.refuses:
             raise KafkaError("commit refused")
         self.awaited.append(offsets[PLACE])
@@ -87,7 +87,7 @@ def test_a_refused_commit_counts_nothing(delivery, broker):
     counted = deliver(delivery, 2)
     broker.refuses.add("commit")
     with pytest.raises(KafkaError, match="commit refused"):
-        delivery.settle(wait=True)
+        delivery.finish()
     assert counted == []
 
 
@@ -95,5 +95,5 @@ def test_a_partition_that_was_lost_is_not_committed_again(delivery, broker):
     counted = deliver(delivery, 2)
     broker.held = set()
     with pytest.raises(KafkaError, match="changed hands"):
-        delivery.settle(wait=True)
+        delivery.finish()
     assert (counted, broker.awaited) == ([], [])
