@@ -21,6 +21,7 @@ from tests.servers import wait_until
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
+from workers.kafka.waits import in_background
 from workers.settings import KafkaSettings
 
 
@@ -133,14 +134,39 @@ def test_a_transaction_shows_records_and_offsets_together_or_not_at_all(port):
     _, offsets = take(consumer, 5)
     for value in (b"abandoned", b"committed"):
         producer = port.producer(transactional_id=port.topic)
-        producer.begin_transaction()
+        producer.begin_transaction(offsets, consumer.group_metadata())
         producer.send(port.output, [b"key"], [value])
         producer.flush()
     assert (port.pipeline.records(port.output), port.pipeline.lag()) == ([], 5)
-    producer.commit_transaction(offsets, consumer.group_metadata())
+    producer.commit_transaction()
     records = wait_until(lambda: port.pipeline.records(port.output))
     assert [value for _, value, _ in records] == [b"committed"]
     port.pipeline.drain()
+
+
+def test_a_transaction_that_outlives_its_membership_doubles_nothing(port):
+    """A worker freezes in the middle of a batch, loses its partitions, and wakes."""
+    port.pipeline.send(numbered(5))
+    former, producer = port.consumer(), port.producer(transactional_id=port.topic)
+    _, offsets = take(former, 5)
+    producer.begin_transaction(offsets, former.group_metadata())
+    producer.send(port.output, [None], [b"label"])
+    producer.flush()
+    former.close()
+
+    def wake():
+        time.sleep(4)
+        producer.commit_transaction()
+
+    successor, waking, read_again = port.consumer(), in_background(wake), 0
+    while not waking.done():
+        read_again += len(successor.poll(100, 0.2))
+    if waking.exception():
+        take(successor, 5 - read_again)
+        assert port.pipeline.records(port.output) == []
+    else:
+        port.pipeline.send([b"next"])
+        assert (read_again, take(successor, 1)[0]) == (0, [b"next"])
 
 
 def test_a_former_member_cannot_commit_a_transaction(port):
@@ -151,11 +177,11 @@ def test_a_former_member_cannot_commit_a_transaction(port):
     former.close()
     take(port.consumer(), 5)
     producer = port.producer(transactional_id=port.topic)
-    producer.begin_transaction()
-    producer.send(port.output, [None], [b"twice"])
-    producer.flush()
-    with pytest.raises(KafkaError, match="commit a transaction"):
-        producer.commit_transaction(offsets, membership)
+    producer.begin_transaction(offsets, membership)
+    with pytest.raises(KafkaError, match=r"(?i)unknown.?member"):
+        producer.send(port.output, [None], [b"twice"])
+        producer.flush()
+        producer.commit_transaction()
     assert (port.pipeline.records(port.output), port.pipeline.lag()) == ([], 5)
 
 

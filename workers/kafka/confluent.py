@@ -223,14 +223,15 @@ class BatchProducer:
         if waiting:
             raise KafkaError(self._settings.failure("write", "no answer in time"))
 
-    def begin_transaction(self) -> None:
+    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+        self._to_commit = _positions(offsets), group_metadata
         with _translated(self._settings, "begin a transaction"):
             self._producer.begin_transaction()
 
-    def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+    def commit_transaction(self) -> None:
         timeout = self._settings.kafka_timeout
         with _translated(self._settings, "commit a transaction"):
-            self._producer.send_offsets_to_transaction(_positions(offsets), group_metadata, timeout)
+            self._producer.send_offsets_to_transaction(*self._to_commit, timeout)
             self._producer.commit_transaction(timeout)
 
     def close(self) -> None:

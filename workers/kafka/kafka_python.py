@@ -26,7 +26,7 @@ from workers.kafka.port import (
     Partition,
     SizeLimits,
 )
-from workers.kafka.waits import CLOSE_SECONDS, bounded
+from workers.kafka.waits import CLOSE_SECONDS, bounded, in_background
 from workers.settings import KafkaSettings
 
 
@@ -154,7 +154,8 @@ class BatchProducer:
             carried = ([(name, value or b"") for name, value in h or ()] for h in headers)
         with translated(self._settings, f"write to {topic}"):
             partitions = key_partitions(keys, len(self._producer.partitions_for(topic)))
-            sent = map(self._producer.send, repeat(topic), values, keys, carried, partitions)
+            now = repeat(int(time.time() * 1000))
+            sent = map(self._producer.send, repeat(topic), values, keys, carried, partitions, now)
             self._unacknowledged.extend(sent)
 
     def flush(self) -> None:
@@ -163,21 +164,23 @@ class BatchProducer:
             # What `flush` returns or raises says nothing of delivery; the futures do.
             with suppress(errors.KafkaError):
                 self._producer.flush(self._settings.kafka_timeout)
-            doubtful = [future for future in futures if not future.succeeded()]
+            doubtful = [future for future in futures if not future.is_done or future.exception]
             for future in sorted(doubtful, key=lambda future: not future.failed()):
                 future.get(timeout=1)
 
-    def begin_transaction(self) -> None:
+    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+        producer = self._producer
         with translated(self._settings, "begin a transaction"):
-            self._producer.begin_transaction()
+            producer.begin_transaction()
+        # Two round trips, made while the caller works. The offsets count only once it commits.
+        self._offsets_sent = in_background(
+            lambda: producer.send_offsets_to_transaction(positions(offsets), group_metadata)
+        )
 
-    def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
-        def commit() -> None:
-            self._producer.send_offsets_to_transaction(positions(offsets), group_metadata)
-            self._producer.commit_transaction()
-
+    def commit_transaction(self) -> None:
         with translated(self._settings, "commit a transaction"):
-            bounded(self._settings.kafka_timeout, commit)
+            self._offsets_sent.result(self._settings.kafka_timeout)
+            bounded(self._settings.kafka_timeout, self._producer.commit_transaction)
 
     def close(self) -> None:
         close_producer(self._producer)

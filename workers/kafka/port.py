@@ -125,9 +125,10 @@ class Producer(Protocol):
     def flush(self) -> None:
         """Raise unless the broker has acknowledged every record that was sent."""
 
-    def begin_transaction(self) -> None: ...
+    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+        """Open one that will commit these offsets. A former member's never commits."""
 
-    def commit_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+    def commit_transaction(self) -> None:
         """Make the flushed records visible and commit the offsets: both or neither."""
 
     def close(self) -> None:

@@ -12,6 +12,11 @@ _Result = TypeVar("_Result")
 
 def bounded(seconds: float, call: Callable[[], _Result]) -> _Result:
     """Raise TimeoutError after `seconds`, and leave the call to its thread."""
+    return in_background(call).result(seconds)
+
+
+def in_background(call: Callable[[], _Result]) -> Future[_Result]:
+    """Unlike an executor's, this thread does not keep the process from ending."""
     outcome: Future[_Result] = Future()
 
     def run() -> None:
@@ -21,4 +26,4 @@ def bounded(seconds: float, call: Callable[[], _Result]) -> _Result:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)
+    return outcome

@@ -45,7 +45,7 @@ class AtLeastOnce:
         self.producer = producer
         self._unconfirmed: deque[_Started] = deque()
 
-    def begin(self) -> None:
+    def begin(self, batch: Batch) -> None:
         pass
 
     def commit(self, batch: Batch, then: Then) -> None:
@@ -92,16 +92,14 @@ class ExactlyOnce:
     def __init__(self, consumer: Consumer, producer: Producer) -> None:
         self.consumer = consumer
         self.producer = producer
-        self._membership: object = None
 
-    def begin(self) -> None:
-        # Taken before the work, so that a worker that loses its partitions meanwhile is refused.
-        self._membership = self.consumer.group_metadata()
-        self.producer.begin_transaction()
+    def begin(self, batch: Batch) -> None:
+        # Membership is taken before the work: partitions that are lost meanwhile can't be doubled.
+        self.producer.begin_transaction(batch.next_offsets(), self.consumer.group_metadata())
 
     def commit(self, batch: Batch, then: Then) -> None:
         self.producer.flush()
-        self.producer.commit_transaction(batch.next_offsets(), self._membership)
+        self.producer.commit_transaction()
         then(time.time())
 
     def settle(self) -> None:

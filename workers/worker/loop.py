@@ -120,7 +120,7 @@ class Worker:
         assert serving  # a reloader never gives up the model that it has
         counts: Counter[str] = Counter()
         to_count, terms_kept = [], 0
-        delivery.begin()
+        delivery.begin(batch)
         for start in range(0, len(batch), _SLICE):
             keep_terms = self._reporter.wants_counts and terms_kept < MAX_TERMS
             part = batch[start : start + _SLICE]
