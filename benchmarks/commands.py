@@ -8,6 +8,7 @@ start-up included. It needs Linux and the public corpora.
 
 import argparse
 import csv
+import os
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -37,6 +38,7 @@ def write_files(folder, rows, repeats):
         file.writelines([lines] * repeats)
     with (folder / "a.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([rows[0], *[[*row.values()] for row in rows] * repeats])
+    os.sync()  # or gigabytes would be written back during the timed runs
     return {"JSON Lines": folder / "a.jsonl", "CSV": folder / "a.csv"}
 
 

@@ -126,6 +126,7 @@ def copy_loop():
         enable_auto_commit=False,
         fetch_max_bytes=4 << 20,
         max_partition_fetch_bytes=4 << 20,
+        fetch_max_wait_ms=20,
         **common,
     )
     producer = KafkaProducer(linger_ms=50, batch_size=500_000, **common)

@@ -103,6 +103,9 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         heartbeat_interval_ms=settings.heartbeat_ms,
         fetch_max_bytes=FETCH_BYTES,
         max_partition_fetch_bytes=FETCH_BYTES,
+        # While one partition has records in hand, only the others are fetched. If those are idle,
+        # the busy one waits this long for its turn.
+        fetch_max_wait_ms=20,
         receive_message_max_bytes=LARGEST_RESPONSE,
         metrics_enabled=False,
     )
