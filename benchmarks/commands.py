@@ -51,14 +51,15 @@ def large_files(folder, models, options):
         library, runs = [], {name: [] for name in files}
         for _ in range(options.rounds):
             for name, path in files.items():
-                library += [seconds_of(classifier.predict, texts) / len(texts) for _ in range(9)]
+                # As many documents as the command has: short runs would miss a busy host's spells.
+                library.append(sum(seconds_of(classifier.predict, texts) for _ in range(repeats)))
                 runs[name].append(run_command("predict", models[kind], path))
         for name, costs in runs.items():
-            each = median(cost.seconds for cost in costs) / count
-            share = median(library) / each
+            each, alone = median(cost.seconds for cost in costs) / count, median(library) / count
+            share = alone / each
             yield (
                 f"{count:,} {kind}, {name}",
-                f"{median(library) * 1e6:.2f}",
+                f"{alone * 1e6:.2f}",
                 f"{each * 1e6:.2f}",
                 f"{max(cost.megabytes for cost in costs):.0f}",
                 f"{share:.0%}",
