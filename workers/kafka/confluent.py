@@ -230,14 +230,21 @@ class BatchProducer:
 
     def commit_transaction(self) -> None:
         timeout = self._settings.kafka_timeout
-        with _translated(self._settings, "commit a transaction"):
+
+        def commit() -> None:
             self._producer.send_offsets_to_transaction(*self._to_commit, timeout)
             self._producer.commit_transaction(timeout)
 
+        with _translated(self._settings, "commit a transaction"):
+            bounded(3 * timeout, commit)
+
     def close(self) -> None:
-        with suppress(KafkaException):
+        def close() -> None:
             self._producer.purge()
             self._producer.flush(0)
+
+        with suppress(KafkaException, TimeoutError):
+            bounded(CLOSE_SECONDS, close)
 
 
 def to_batch(messages: list[Message]) -> Batch:

@@ -19,6 +19,7 @@ from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
 from workers.worker.probe import KafkaProbe
 from workers.worker.settings import WorkerSettings
+from workers.worker.watchdog import Watchdog
 
 # A batch is labelled in slices, which stay in cache and are on the wire while the next is scored.
 _SLICE = 1000
@@ -55,12 +56,13 @@ class Worker:
         self._size_ceiling = sys.maxsize
         self._assignment: set[Partition] = set()
         self._started = self._last_progress = time.monotonic()
+        self._stuck_after = 10 * max(self._kafka.kafka_timeout, self._kafka.kafka_session_timeout)
         self._last_batch = -float("inf")
         self.metrics = WorkerMetrics(reloader, self._probe, self.health)
 
     def health(self) -> Health:
-        now, kafka = time.monotonic(), self._settings.kafka
-        if now - self._last_progress > 10 * max(kafka.kafka_timeout, kafka.kafka_session_timeout):
+        now = time.monotonic()
+        if now - self._last_progress > self._stuck_after:
             return Health(False, False, "stuck")
         if self._stop.is_set():
             return Health(True, False, "stopping")
@@ -72,7 +74,8 @@ class Worker:
 
     def run(self) -> None:
         """Return once stopped. The batch in hand is committed first."""
-        with self._probe:
+        watchdog = Watchdog(lambda: self._last_progress, self._stuck_after + _LONGEST_BACKOFF)
+        with self._probe, watchdog:
             self._wait_for_servers_and_model()
             # Each collection would walk the libraries' objects again, and pause the labelling.
             gc.freeze()
