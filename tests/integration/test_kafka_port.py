@@ -169,6 +169,18 @@ def test_a_transaction_that_outlives_its_membership_doubles_nothing(port):
         assert (read_again, take(successor, 1)[0]) == (0, [b"next"])
 
 
+def test_a_commit_ends_in_time_though_the_client_ignores_its_timeout(port):
+    producer, ended = port.producer(transactional_id=port.topic, kafka_timeout=3), threading.Event()
+    client = producer._producer = Mock(wraps=producer._producer)
+    client.send_offsets_to_transaction.side_effect = lambda *_: ended.wait(60)
+    producer.begin_transaction({(port.topic, 0): 1}, object())
+    with pytest.raises(KafkaError, match="commit a transaction: no answer in time"):
+        producer.commit_transaction()
+    assert not client.commit_transaction.called
+    client.commit_transaction.side_effect = lambda *_: None
+    ended.set()
+
+
 def test_a_former_member_cannot_commit_a_transaction(port):
     port.pipeline.send(numbered(5))
     former = port.consumer()

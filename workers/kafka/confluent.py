@@ -236,7 +236,8 @@ class BatchProducer:
             self._producer.commit_transaction(timeout)
 
         with _translated(self._settings, "commit a transaction"):
-            bounded(3 * timeout, commit)
+            # After a broker's restart, librdkafka can wait for the group's coordinator for ever.
+            bounded(2 * timeout, commit)
 
     def close(self) -> None:
         def close() -> None:
