@@ -164,7 +164,7 @@ class BatchProducer:
             # What `flush` returns or raises says nothing of delivery; the futures do.
             with suppress(errors.KafkaError):
                 self._producer.flush(self._settings.kafka_timeout)
-            doubtful = [future for future in futures if not future.is_done or future.exception]
+            doubtful = [future for future in futures if not future.succeeded()]
             for future in sorted(doubtful, key=lambda future: not future.failed()):
                 future.get(timeout=1)
 
