@@ -26,7 +26,7 @@ x-probe: &probe
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     logging: *logging
     ports: ["127.0.0.1:9092:9092"]
@@ -52,7 +52,7 @@ services:
       test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
 
   redis:
-    image: redis:7.4.6-alpine
+    image: redis:8.8.0-alpine
     restart: unless-stopped
     logging: *logging
     command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
@@ -92,7 +92,7 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request as u; u.urlopen("http://127.0.0.1:9464/readyz", timeout=5)
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:9464/readyz", timeout=5)
 
   monitor:
     <<: *textcls
@@ -110,10 +110,10 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request as u; u.urlopen("http://127.0.0.1:9465/readyz", timeout=5)
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:9465/readyz", timeout=5)
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.15.0
     restart: unless-stopped
     logging: *logging
     ports: ["127.0.0.1:9090:9090"]
@@ -122,10 +122,10 @@ services:
       - prometheus:/prometheus
     healthcheck:
       <<: *probe
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
   grafana:
-    image: grafana/grafana:12.2.0
+    image: grafana/grafana:13.2.3
     restart: unless-stopped
     logging: *logging
     ports: ["127.0.0.1:3000:3000"]
@@ -143,7 +143,7 @@ services:
     depends_on: [prometheus]
     healthcheck:
       <<: *probe
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:
   kafka:

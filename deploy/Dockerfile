@@ -1,4 +1,5 @@
-FROM python:3.12.12-slim-bookworm AS build
+# The full image has the C compiler that lz4 needs.
+FROM python:3.15.1-trixie AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY textcls textcls
@@ -6,7 +7,7 @@ COPY workers workers
 COPY deploy/install.sh deploy/entrypoint.sh deploy/warm_up.py deploy/
 RUN sh deploy/install.sh /opt/textcls
 
-FROM python:3.12.12-slim-bookworm
+FROM python:3.15.1-slim-trixie
 RUN useradd --uid 10001 --user-group --no-create-home textcls \
     && install --directory --owner textcls --group textcls /var/lib/textcls
 COPY --from=build /opt/textcls /opt/textcls

@@ -10,15 +10,13 @@ python3 -m pip --python "$prefix/bin/python" install --quiet --no-cache-dir --no
     --constraint requirements.lock .
 install -m 755 deploy/entrypoint.sh "$prefix/bin/"
 
-# Never loaded: test suites, C sources and static libraries, zstandard's build for PyPy, and all
-# of jieba but its dictionary.
+# Never loaded: test suites, C sources and static libraries, and all of jieba but its dictionary.
 (
     cd "$("$prefix/bin/python" -c 'import site; print(site.getsitepackages()[0])')"
     find numba numpy scipy sklearn -type d -name tests -prune -exec rm -rf {} +
     find numpy opencc scipy selectolax sklearn -type f \
         \( -name '*.a' -o -name '*.c' -o -name '*.pyx' \) -delete
     find jieba -mindepth 1 ! -name dict.txt -delete
-    rm -f zstandard/_cffi.*
 )
 
 export NUMBA_CACHE_DIR="$prefix/kernels"

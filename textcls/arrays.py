@@ -1,10 +1,7 @@
 """Array types, and the decorator that compiles a kernel."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -19,19 +16,6 @@ U8 = NDArray[np.uint8]
 U16 = NDArray[np.uint16]
 U32 = NDArray[np.uint32]
 U64 = NDArray[np.uint64]
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
-
-def kernel(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Compile a function. It skips bounds checks, so its caller answers for every index."""
-    jit = partial(numba.njit, nogil=True, error_model="numpy")
-    try:
-        compiled = jit(cache=True)(function)
-    except RuntimeError:  # a read-only file system: compile at each start
-        compiled = jit()(function)
-    return cast(Callable[_P, _R], compiled)
 
 
 def require(condition: object, part: str) -> None:

@@ -17,6 +17,7 @@ from textcls.errors import InputError
 from textcls.explain import Explanation, explain
 from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model, read_model, write_model
+lazy from textcls.training import train
 
 Texts = Iterable[str | Mapping[str, Any] | Document]
 
@@ -41,8 +42,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.min_precision = min_precision
 
     def fit(self, X: Texts, y: Iterable[Any]) -> Self:
-        from textcls.training import train
-
         documents, given = _documents(X), list(y)
         if len(documents) != len(given):
             raise InputError(f"there are {len(documents):,} documents but {len(given):,} labels")

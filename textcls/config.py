@@ -13,6 +13,7 @@ import tomli_w
 from msgspec import Meta, inspect
 
 from textcls.errors import ConfigError
+lazy from textcls.readers import read_text
 
 Count = Annotated[int, Meta(ge=1, le=16_000_000)]
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
@@ -183,8 +184,6 @@ def model_names(config: Config) -> list[str]:
 
 def read_config(path: str | PathLike[str]) -> Config:
     """Read TOML. The paths in it are relative to the file."""
-    from textcls.readers import read_text
-
     try:
         config = to_config(tomllib.loads(read_text(Path(path))))
     except (tomllib.TOMLDecodeError, ConfigError) as error:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from textcls.errors import InputError
+lazy from textcls.text.html import page_blocks
 
 # Characters of a document that are read; its label message says when there were more.
 MAX_CHARACTERS = 200_000
@@ -77,8 +78,6 @@ def compose(
         raise InputError('a document needs a string in "{}", "{}" or "{}"'.format(*names))
     document = Document(parts[0] or "", parts[1] or "")
     if parts[2]:
-        from textcls.text.html import page_blocks  # which needs Role from here
-
         document.blocks = page_blocks(parts[2], with_title=not document.title)
     return document
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I64, U32, kernel
+from textcls.arrays import F32, I64, U32
+from textcls.compiling import kernel
 from textcls.config import model_names
 from textcls.documents import Document
 from textcls.features.rows import TermRows, Vectors

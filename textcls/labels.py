@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from textcls.documents import Document
 from textcls.settings import setting
-
-if TYPE_CHECKING:
-    from textcls.arrays import F32
-    from textcls.model import Model
-    from textcls.predictions import Predictions
+lazy from textcls.arrays import F32
+lazy from textcls.explain import supporting_terms
+lazy from textcls.model import Model
+lazy from textcls.predictions import Abstention, Predictions
 
 Review = Literal["audit", "uncertain"]
 
@@ -65,22 +64,19 @@ encode_label = msgspec.json.Encoder().encode
 
 
 def label_messages(
-    model: "Model",
+    model: Model,
     documents: Sequence[Document],
-    predictions: "Predictions",
+    predictions: Predictions,
     settings: LabelSettings,
     *,
     epoch: int = 0,
-    idf: "F32 | None" = None,
+    idf: F32 | None = None,
     source: tuple[Sequence[int], Sequence[int]] | tuple[()] = (),
 ) -> list[LabelMessage]:
     """Return a message for each document. `source` is their partitions and their offsets.
 
     With `settings.needs_terms`, the predictions must have kept their terms.
     """
-    # These bring in numba, which a reader of label messages does without.
-    from textcls.predictions import Abstention
-
     names = model.labels
     messages = list(
         map(
@@ -94,6 +90,7 @@ def label_messages(
             [document.label for document in documents],
             [document.copied for document in documents],
             *source,
+            strict=False,
         )
     )
     for row in np.flatnonzero(predictions.abstention).tolist():
@@ -104,8 +101,6 @@ def label_messages(
     if settings.top_labels:
         _add_top_labels(messages, names, predictions.probabilities, settings.top_labels)
     if settings.needs_terms:
-        from textcls.explain import supporting_terms
-
         weights = model.idf if idf is None else idf
         found = supporting_terms(model, predictions, weights, settings.top_terms)
         for message, terms in zip(messages, found, strict=True):
@@ -114,13 +109,13 @@ def label_messages(
 
 
 def _add_top_labels(
-    messages: list[LabelMessage], names: Sequence[str], probabilities: "F32", count: int
+    messages: list[LabelMessage], names: Sequence[str], probabilities: F32, count: int
 ) -> None:
     ranks = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
     scores = _rounded(np.take_along_axis(probabilities, ranks, axis=1))
     for message, columns, row in zip(messages, ranks.tolist(), scores, strict=True):
-        message.top_labels = list(map(Score, map(names.__getitem__, columns), row))
+        message.top_labels = list(map(Score, map(names.__getitem__, columns), row, strict=True))
 
 
-def _rounded(values: "F32", digits: int = 4) -> Any:
+def _rounded(values: F32, digits: int = 4) -> Any:
     return values.astype(np.float64).round(digits).tolist()

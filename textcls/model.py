@@ -8,7 +8,8 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I64, U8, U32, Bool, kernel, require
+from textcls.arrays import F32, I64, U8, U32, Bool, require
+from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.documents import Document
 from textcls.features.extractor import Extractor
@@ -105,7 +106,7 @@ class Model:
         """Build the tables and load the kernels now, so that the first batch does not wait."""
         self.classify(["text", Document("文本", "标题")])
 
-    def for_serving(self) -> "Model":
+    def for_serving(self) -> Model:
         """The same model in less memory: only reports need its linear base models apart."""
         if not self.ensemble.is_linear:
             return self

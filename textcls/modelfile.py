@@ -12,10 +12,10 @@ import io
 import os
 import struct
 import uuid
+from compression import zstd
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 from textcls.errors import ModelFileError
 from textcls.model import Model
@@ -36,7 +36,7 @@ def encode_model(model: Model) -> bytes:
 def seal(manifest: bytes | memoryview, pieces: list[bytes | memoryview]) -> bytes:
     file = io.BytesIO()
     file.write(_HEADER.pack(_MAGIC, FORMAT, len(manifest), sum(map(len, pieces))))
-    with zstandard.ZstdCompressor(level=1).stream_writer(file, closefd=False) as body:
+    with zstd.ZstdFile(file, "w", level=1) as body:
         for piece in (manifest, *pieces):
             body.write(piece)
     file.write(hashlib.sha256(file.getbuffer()).digest())
@@ -60,9 +60,9 @@ def decode_model(data: bytes | memoryview) -> Model:
     try:
         if manifest_size > _LARGEST_MANIFEST or block_size > _LARGEST_BLOCK:
             raise ModelFileError("invalid sizes")
-        body = zstandard.ZstdDecompressor().stream_reader(content[_HEADER.size :])
+        body = zstd.ZstdFile(io.BytesIO(content[_HEADER.size :]))
         return unpack(body.read(manifest_size), body, block_size, Model)
-    except (ValueError, msgspec.MsgspecError, zstandard.ZstdError) as error:
+    except (ValueError, msgspec.MsgspecError, zstd.ZstdError, EOFError) as error:
         raise ModelFileError(f"the model file is damaged: {error}") from None
 
 

@@ -3,17 +3,18 @@
 import hashlib
 import math
 from collections.abc import Iterator
-from typing import Any, TypeVar, get_args
+from compression.zstd import ZstdFile
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from zstandard import ZstdDecompressionReader
 
 from textcls.arrays import require
 
-_T = TypeVar("_T")
 _ALIGNMENT = 64
+# Each read is copied under the GIL, which a worker needs for labelling meanwhile.
+_PIECE_BYTES = 2**20
 # Far above any trained weight, and low enough that no sum of products overflows.
 _LARGEST_FLOAT32 = 1e9
 
@@ -48,7 +49,7 @@ def content_hash(value: object) -> str:
     return digest.hexdigest()
 
 
-def unpack(manifest: bytes, block: ZstdDecompressionReader, size: int, kind: type[_T]) -> _T:
+def unpack[T](manifest: bytes, block: ZstdFile, size: int, kind: type[T]) -> T:
     """Rebuild a value from a block of `size` bytes, with the array types that `kind` declares.
 
     Each array has memory of its own, so that one can be dropped and the others kept.
@@ -69,11 +70,12 @@ def unpack(manifest: bytes, block: ZstdDecompressionReader, size: int, kind: typ
             "array layout",
         )
         values = np.empty(place.shape, dtype)
-        if not values.size:  # zstd takes a run of empty reads for a fault
-            return values
         block.seek(start + place.offset)
-        require(block.readinto(values.reshape(-1).view(np.uint8).data) == values.nbytes, "sizes")
-        if dtype.kind == "f":
+        target = values.reshape(-1).view(np.uint8).data
+        for at in range(0, len(target), _PIECE_BYTES):
+            piece = target[at : at + _PIECE_BYTES]
+            require(block.readinto(piece) == len(piece), "sizes")
+        if dtype.kind == "f" and values.size:
             limit = _LARGEST_FLOAT32 if dtype == np.float32 else 1e30
             require(-limit <= values.min() and values.max() <= limit, "numbers")
         return values

@@ -10,7 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from textcls.arrays import U32, Bool, kernel
+from textcls.arrays import U32, Bool
+from textcls.compiling import kernel
 from textcls.lanes import address, everywhere, intrinsic
 
 _BLOCK = 64

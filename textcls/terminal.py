@@ -6,13 +6,11 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import msgspec
-
-if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.table import Table
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
@@ -39,9 +37,7 @@ def percent(share: float) -> str:
     return "–" if math.isnan(share) else f"{share:.1%}"
 
 
-def console(*, stderr: bool = False) -> "Console":
-    from rich.console import Console  # on first use, which keeps --help quick
-
+def console(*, stderr: bool = False) -> Console:
     class PipeConsole(Console):
         def on_broken_pipe(self) -> None:
             raise BrokenPipeError  # Rich would exit with 1, though `| head` is no failure.
@@ -52,11 +48,8 @@ def console(*, stderr: bool = False) -> "Console":
     return plain
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     """A name, and then figures."""
-    from rich.table import Table
-    from rich.text import Text
-
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for index, name in enumerate(header):
         grid.add_column(Text(name), justify="right" if index else "left", overflow="fold")

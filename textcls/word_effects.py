@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from textcls.arrays import F32, F64, I64, U32, kernel
+from textcls.arrays import F32, F64, I64, U32
+from textcls.compiling import kernel
 from textcls.features.extractor import Extractor, Reading
 from textcls.features.rows import TermRows
 from textcls.features.vocabulary import UNKNOWN

@@ -6,8 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from importlib import import_module
+lazy from importlib.metadata import version
+
+lazy import typer
 
 from textcls.errors import TextclsError
+lazy from textcls.settings import expand_settings
+lazy from textcls.terminal import printable
 
 # Only the command that is run is imported. Module PACKAGE.commands.NAME holds NAME: a function, or
 # a dictionary of subcommands, whose first runs when none is named.
@@ -51,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(_overview())
         return 0
     if name == "--version":
-        print(import_module("importlib.metadata").version("textcls"))
+        print(version("textcls"))
         return 0
     if name not in COMMANDS:
         close = get_close_matches(name, COMMANDS, 1)
@@ -74,10 +79,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, arguments: list[str]) -> int:
-    import typer
-
-    from textcls.settings import expand_settings
-
     command = load_command(name)
     app = typer.Typer(
         add_completion=False,
@@ -118,7 +119,5 @@ def _overview() -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    from textcls.terminal import printable
-
     print(f"textcls: {printable(message)}", file=sys.stderr)
     return status

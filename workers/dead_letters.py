@@ -44,12 +44,12 @@ class Notes:
     omitted: bool  # the original is still at its source, until retention takes it
 
     @classmethod
-    def read(cls, headers: Headers) -> "Notes | None":
+    def read(cls, headers: Headers) -> Notes | None:
         """Return None for a record that no worker wrote."""
         ours = {name.removeprefix(_PREFIX): v for name, v in headers or () if name in _OURS}
         try:
             text = {name: (value or b"").decode() for name, value in ours.items()}
             place = text["topic"], int(text["partition"]), int(text["offset"])
             return cls(text["reason"], text["error"], *place, "omitted" in text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return None

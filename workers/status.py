@@ -9,17 +9,10 @@ from workers.store.connection import reaching
 from workers.store.deployment import Deployment
 from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
 from workers.store.registry import NO_MODEL, Registry
+from workers.topic_status import TopicStatus, check_topics
 
 # Seconds after a change within which a worker has loaded it, and has said so.
 CATCH_UP_SECONDS = 10
-
-
-@dataclass
-class TopicStatus:
-    name: str
-    partitions: int
-    reader: str | None = None
-    lag: int | None = None
 
 
 @dataclass
@@ -36,7 +29,9 @@ class Status:
 def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
     status = Status()
     try:
-        _kafka(status, names, cluster)
+        status.topics, problems = check_topics(names, cluster, registry)
+        status.kafka_up = True
+        status.problems += problems
     except TextclsError as error:
         status.problems.append(str(error))
     try:
@@ -44,25 +39,6 @@ def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
     except TextclsError as error:
         status.problems.append(str(error))
     return status
-
-
-def _kafka(status: Status, names: Names, cluster: Cluster) -> None:
-    readers = {
-        names.documents: names.worker_group,
-        names.labels: names.monitor_group,
-        names.feedback: names.monitor_group,
-    }
-    for name in names.topics:
-        topic = TopicStatus(name, len(cluster.partitions(name)), readers.get(name))
-        status.kafka_up = True
-        status.topics.append(topic)
-        if topic.partitions and topic.reader:
-            lags = cluster.lag(topic.reader, [name]).values()
-            topic.lag = sum(lag.waiting for lag in lags)
-            if lost := sum(lag.lost for lag in lags):
-                status.problems.append(f"retention deleted {lost:,} unread messages of {name}")
-    if missing := [topic.name for topic in status.topics if not topic.partitions]:
-        status.problems.append(f"no topic {', '.join(missing)}: run `textcls topics create`")
 
 
 def _redis(status: Status, registry: Registry) -> None:

@@ -59,7 +59,9 @@ class Local:
     def healthy(self, name):
         _, _, *arguments = map(self, SERVICES[name]["healthcheck"]["test"])
         python = PROGRAM.with_name("python")
-        return subprocess.run([python, *arguments], capture_output=True).returncode == 0
+        # Docker hands a user's proxy settings to every container.
+        proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}"}
+        return subprocess.run([python, *arguments], capture_output=True, env=proxy).returncode == 0
 
 
 @pytest.fixture

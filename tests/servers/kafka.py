@@ -16,7 +16,7 @@ from tests.servers.processes import (
     use_containers,
 )
 
-VERSION = "4.1.1"
+VERSION = "4.4.0"
 _PACKAGE = "org.apache.kafka.common.security"
 _SETTINGS = {
     "process.roles": "broker,controller",
@@ -51,10 +51,10 @@ def fetch_jars():
         maven = require("mvn")
         jars.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=jars.parent) as partial:
-            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+            goals = "validate", "dependency:copy-dependencies"
             options = [f"-Dkafka.version={VERSION}", f"-DoutputDirectory={partial}/jars"]
-            command = [maven, "-B", "-q", "-f", Path(__file__).with_name("pom.xml"), goal, *options]
-            result = subprocess.run(command, capture_output=True, text=True)
+            command = [maven, "-B", "-q", "-f", Path(__file__).with_name("pom.xml"), *goals]
+            result = subprocess.run([*command, *options], capture_output=True, text=True)
             if result.returncode:
                 raise Unavailable(f"Maven could not fetch Kafka: {result.stdout[:300]}")
             Path(partial, "jars").rename(jars)

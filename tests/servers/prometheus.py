@@ -24,7 +24,7 @@ def http_get(url):
 class PrometheusServer(Server):
     """`jobs` gives the ports of each job, as in {"worker": [9101, 9102]}."""
 
-    image = "prom/prometheus:v3.5.0"
+    image = "prom/prometheus:v3.15.0"
 
     def __init__(self, directory, jobs, *, rule_files=(), interval="500ms"):
         super().__init__(directory)

@@ -9,7 +9,7 @@ from workers.demo.servers import find_redis
 class RedisServer(Server):
     """Its data survives a restart. With `tls`, clients must trust `ca_file`."""
 
-    image = "redis:7.4.6-alpine"
+    image = "redis:8.8.0-alpine"
 
     def __init__(self, directory, *, password=None, tls=False, options=("--appendonly", "yes")):
         super().__init__(directory)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
@@ -11,9 +11,10 @@ from textcls.commands.arguments import AsJson, LabelledPath, ModelPath, check_ou
 from textcls.metrics import Scores
 from textcls.readers import ReadOptions, read_labelled
 from textcls.terminal import console, percent, plain_warnings, printable, table
-
-if TYPE_CHECKING:
-    from textcls.evaluation import Evaluation
+lazy from textcls.evaluation import Evaluation
+lazy from textcls.evaluation import evaluate as measure
+lazy from textcls.modelfile import read_model
+lazy from textcls.report import render_report
 
 
 def evaluate(
@@ -29,15 +30,10 @@ def evaluate(
     if report is not None:
         check_output(report, model_path, data)
 
-    from textcls import evaluation
-    from textcls.modelfile import read_model
-
     model = read_model(model_path)
     with plain_warnings():
-        result = evaluation.evaluate(model, read_labelled(data, options))
+        result = measure(model, read_labelled(data, options))
     if report is not None:
-        from textcls.report import render_report
-
         page = render_report(result, model_name=model_path.name, data_name=data.name)
         report.write_text(page, encoding="utf-8", errors="replace")
         print(f"Wrote {printable(str(report))}.", file=sys.stderr)
@@ -47,7 +43,7 @@ def evaluate(
         _print(result)
 
 
-def _print(result: "Evaluation") -> None:
+def _print(result: Evaluation) -> None:
     best, served = result.best, result.with_abstention
 
     def row(name: str, scores: Scores, documents: float) -> list[str]:

@@ -5,10 +5,12 @@ import re
 import sys
 from collections.abc import Iterator
 from itertools import count, zip_longest
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from textcls.commands.arguments import AsJson, ModelPath
 from textcls.documents import Document
@@ -16,9 +18,9 @@ from textcls.errors import InputError
 from textcls.labels import LabelSettings, label_messages
 from textcls.readers import ReadOptions, read_batches
 from textcls.terminal import console, percent, printable
-
-if TYPE_CHECKING:
-    from textcls.explain import Explanation
+lazy from textcls.explain import Explanation
+lazy from textcls.explain import explain as explain_documents
+lazy from textcls.modelfile import read_model
 
 _BAR = 16
 _EXCERPT = 80
@@ -40,14 +42,11 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show the words for and against a document's label, and its keywords."""
-    from textcls import explain as explaining
-    from textcls.modelfile import read_model
-
     model = read_model(model_path)
     rows = count(1)
     for documents in _batches(text, options):
         messages = label_messages(model, documents, model.classify(documents), LabelSettings())
-        explanations = explaining.explain(model, documents, top=top)
+        explanations = explain_documents(model, documents, top=top)
         for document, message, explanation in zip(documents, messages, explanations, strict=True):
             row = next(rows)
             if as_json:
@@ -70,10 +69,7 @@ def _batches(text: str, options: ReadOptions) -> Iterator[list[Document]]:
         yield [Document(text)]
 
 
-def _print(document: Document, explanation: "Explanation", reason: str | None) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
+def _print(document: Document, explanation: Explanation, reason: str | None) -> None:
     out = console()
     out.print(printable(document.excerpt(_EXCERPT)), style="dim")
     if reason in ("empty", "no_known_terms"):

@@ -11,6 +11,7 @@ import typer
 from textcls.commands.arguments import ModelPath
 from textcls.labels import LabelSettings, label_messages
 from textcls.readers import ReadOptions, read_batches
+lazy from textcls.modelfile import read_model
 
 
 def predict(
@@ -31,8 +32,6 @@ def predict(
     """
     # Rows form no cycles, and by default each batch of them would set off a collection.
     gc.set_threshold(100_000)
-
-    from textcls.modelfile import read_model
 
     model = read_model(model_path)
     encoder, output = msgspec.json.Encoder(), sys.stdout.buffer

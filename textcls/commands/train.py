@@ -5,18 +5,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
+lazy from rich import progress as bars
 
 from textcls.commands.arguments import LabelledPath, check_output
 from textcls.errors import ConfigError
 from textcls.readers import ReadOptions, read_labelled
 from textcls.readers.names import quote_all
 from textcls.terminal import console, percent, plain_warnings, printable
-
-if TYPE_CHECKING:
-    from textcls.model import Model
+lazy from textcls import config as configs
+lazy from textcls.model import Model
+lazy from textcls.modelfile import write_model
+lazy from textcls.training import train as train_model
 
 
 def train(
@@ -45,8 +47,6 @@ def train(
     if write_config is not None:
         check_output(write_config, data, output)
 
-    from textcls import config as configs
-
     started = time.monotonic()
     with plain_warnings():
         given = None if config is None else configs.read_config(config)
@@ -54,9 +54,6 @@ def train(
         classes = sorted({str(document.label) for document in documents})
         found = f"{len(documents):,} documents in {len(classes):,} classes: {quote_all(classes)}"
         print(printable(f"Read {found}"), file=sys.stderr)
-
-        from textcls.modelfile import write_model
-        from textcls.training import train as train_model
 
         with _progress() as progress:
             model = train_model(
@@ -77,7 +74,7 @@ def train(
         print(f"Wrote {printable(str(write_config))}.")
 
 
-def _describe(model: "Model") -> None:
+def _describe(model: Model) -> None:
     profile, min_precision = model.profile, model.config.min_precision
     for note in profile.notes:
         print(f"  {printable(note)}")
@@ -92,25 +89,23 @@ def _describe(model: "Model") -> None:
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal, and a line for each stage in a log."""
-    from rich import progress
-
     errors = console(stderr=True)
     columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
     )
-    stages: dict[str, progress.TaskID] = {}
-    with progress.Progress(*columns, console=errors, disable=not errors.is_terminal) as bars:
+    stages: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=errors, disable=not errors.is_terminal) as shown:
 
         def report(stage: str, done: int, total: int) -> None:
             if stage not in stages:
-                for earlier in bars.tasks:
-                    bars.update(earlier.id, completed=earlier.total)
-                stages[stage] = bars.add_task(stage)
+                for earlier in shown.tasks:
+                    shown.update(earlier.id, completed=earlier.total)
+                stages[stage] = shown.add_task(stage)
                 if not errors.is_terminal:
                     print(f"{stage}...", file=sys.stderr)
-            bars.update(stages[stage], completed=done, total=total)
+            shown.update(stages[stage], completed=done, total=total)
 
         yield report

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F32, I64, U32, kernel
+from textcls.arrays import F32, I64, U32
+from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.features import factors
 from textcls.features.rows import TermRows

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textcls.arrays import F32, I64, U32, kernel
+from textcls.arrays import F32, I64, U32
+from textcls.compiling import kernel
 from textcls.config import Factors
 from textcls.features.vocabulary import UNKNOWN
 from textcls.text.lexicon import Meaning
 from textcls.text.structure import PLACES
 
-_Number = TypeVar("_Number", bound=np.number[Any])
 # jieba's conjunctions, adverbs, interjections, onomatopoeia, prepositions, pronouns, particles.
 _FUNCTION_TAGS = tuple("cdeopruy")
 # Nouns and verbs, with abbreviations, idioms and set phrases.
@@ -73,7 +73,7 @@ def owners(word_starts: U32, word_bounds: I64, text_bounds: I64) -> U32:
 
 
 @kernel
-def gather(values: NDArray[_Number], indices: U32) -> NDArray[_Number]:
+def gather[Number: np.number[Any]](values: NDArray[Number], indices: U32) -> NDArray[Number]:
     """`values[indices]`, without numpy's widening and checking of the indices."""
     gathered = np.empty(len(indices), values.dtype)
     for i in range(len(indices)):

@@ -1,16 +1,14 @@
 """Documents as sparse term vectors, before and after weighting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
-from textcls.arrays import F32, I32, I64, U32, are_indices, are_offsets, kernel, offsets_of, require
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from scipy.sparse import csr_array
+from textcls.arrays import F32, I32, I64, U32, are_indices, are_offsets, offsets_of, require
+from textcls.compiling import kernel
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +34,13 @@ class TermRows:
             "term vectors",
         )
 
-    def take(self, documents: I64, renumbering: I32) -> "TermRows":
+    def take(self, documents: I64, renumbering: I32) -> TermRows:
         """Pick documents, and give their terms new ids. Terms renumbered to -1 are dropped."""
         picked = _take(self.offsets, self.ids, self.counts, documents, renumbering)
         return TermRows(*picked, self.words[documents], self.known[documents])
 
 
-def join_rows(parts: "Sequence[TermRows]") -> TermRows:
+def join_rows(parts: Sequence[TermRows]) -> TermRows:
     if len(parts) == 1:
         return parts[0]
     return TermRows(
@@ -73,14 +71,12 @@ class Vectors(NamedTuple):
     def documents(self) -> int:
         return len(self.offsets) - 1
 
-    def narrowed(self, numbers: I32, terms: int) -> "Vectors":
+    def narrowed(self, numbers: I32, terms: int) -> Vectors:
         everything = np.arange(self.documents)
         return Vectors(*_take(self.offsets, self.ids, self.values, everything, numbers), terms)
 
-    def csr(self) -> "csr_array":
+    def csr(self) -> csr_array:
         """A copy for scikit-learn, which may sort it in place."""
-        from scipy.sparse import csr_array
-
         parts = self.values.copy(), self.ids.astype(np.int32), self.offsets.astype(np.int32)
         return csr_array(parts, shape=(self.documents, self.terms))
 

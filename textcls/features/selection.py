@@ -1,6 +1,7 @@
 """Score terms by how much they say of the class, from counts of documents."""
 
 import numpy as np
+lazy from scipy.special import xlogy
 
 from textcls.arrays import F64, I64
 from textcls.features.rows import Vectors
@@ -9,8 +10,6 @@ from textcls.features.statistics import class_sums
 
 def term_scores(method: str, vectors: Vectors, labels: I64, classes: int) -> F64:
     """Chi-square and mutual information take each term's best class."""
-    from scipy.special import xlogy
-
     table = class_sums(vectors, labels, classes, presence=True)
     total, having = len(labels), np.asarray(table.sum(axis=1), np.float64)
     if method == "frequency":

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import xlogy
 
-from textcls.arrays import F32, F64, I64, U32, Bool, kernel
+from textcls.arrays import F32, F64, I64, U32, Bool
+from textcls.compiling import kernel
 from textcls.features.rows import TermRows, Vectors
 from textcls.lanes import AHEAD, prefetch
 
@@ -32,8 +34,6 @@ def class_sums(vectors: Vectors, labels: I64, classes: int, *, presence: bool = 
 
 def entropy_weights(rows: TermRows, terms: int) -> F32:
     """Return 1 + Σ p log p / log N, where p is a document's share of a term's occurrences."""
-    from scipy.special import xlogy
-
     totals = np.maximum(np.bincount(rows.ids, rows.counts, terms), 1e-12)
     sums = np.bincount(rows.ids, xlogy(rows.counts, rows.counts), terms) / totals - np.log(totals)
     return np.asarray(np.clip(1 + sums / np.log(max(len(rows), 2)), 0, 1), np.float32)

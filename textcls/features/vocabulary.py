@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from textcls.arrays import I64, U8, U32, U64, are_flat, are_offsets, kernel, offsets_of, require
+from textcls.arrays import I64, U8, U32, U64, are_flat, are_offsets, offsets_of, require
+from textcls.compiling import kernel
 from textcls.errors import InputError
 from textcls.features.views import LONGEST_SPAN, TAIL, VIEWS, ZONE, Occurrences
 from textcls.lanes import AHEAD, prefetch
@@ -52,7 +53,7 @@ class Vocabulary:
     def spell(self, term: int) -> str:
         return to_string(self.spelling[self.offsets[term] : self.offsets[term + 1]])
 
-    def take(self, terms: I64) -> "Vocabulary":
+    def take(self, terms: I64) -> Vocabulary:
         spelling, lengths = _gather(self.spelling, self.offsets[terms], self.offsets[terms + 1])
         return Vocabulary(self.keys[terms], self.sources[terms], spelling, offsets_of(lengths))
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from textcls.arrays import F32, I64, U8, U32, Bool, kernel, require
+from textcls.arrays import F32, I64, U8, U32, Bool, require
+from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.features.rows import TermRows, Vectors
 from textcls.features.statistics import Statistics, tally
@@ -48,7 +49,7 @@ class Weighting:
     zone_weights: tuple[float, float, float]
 
     @classmethod
-    def of(cls, config: Config, sources: U8, scale: F32) -> "Weighting":
+    def of(cls, config: Config, sources: U8, scale: F32) -> Weighting:
         zones, terms = sources // ZONE, config.terms
         require(scale.shape in ((0,), sources.shape) and (zones[1:] >= zones[:-1]).all(), "zones")
         weights = np.array(

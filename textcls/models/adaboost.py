@@ -6,6 +6,8 @@ models rank that class. So rare classes share what the common ones teach.
 
 import msgspec
 import numpy as np
+lazy from sklearn.ensemble import AdaBoostClassifier
+lazy from sklearn.tree import DecisionTreeClassifier
 
 from textcls.arrays import F32, require
 from textcls.config import Stacker
@@ -35,9 +37,6 @@ class BoostedStacker(msgspec.Struct, frozen=True, tag=True):
 
 
 def fit_adaboost(options: Stacker, data: Scored) -> BoostedStacker | LinearStacker:
-    from sklearn.ensemble import AdaBoostClassifier
-    from sklearn.tree import DecisionTreeClassifier
-
     pooled = fit_pooled(data)
     if len(data.labels) < 2 * _RIVALS:  # too few to grow a tree on
         return pooled

@@ -54,7 +54,7 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     def is_linear(self) -> bool:
         return self.folded is not None and all(isinstance(base, Linear) for base in self.bases)
 
-    def as_one_base(self) -> "Ensemble":
+    def as_one_base(self) -> Ensemble:
         """An ensemble with the same scores, which holds only the folded weights."""
         folded, stacker = self.folded, self.stacker
         assert folded and self.is_linear and isinstance(stacker, LinearStacker)

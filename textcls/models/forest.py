@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, F64, I32, I64, are_indices, kernel, offsets_of, require
+from textcls.arrays import F32, F64, I32, I64, are_indices, offsets_of, require
+from textcls.compiling import kernel
 
 LEAF = -1
 

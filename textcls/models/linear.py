@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I64, U32, kernel, require
+from textcls.arrays import F32, I64, U32, require
+from textcls.compiling import kernel
 from textcls.features.rows import Vectors
 from textcls.lanes import AHEAD, WIDTH, add_scaled, load, prefetch, store, zero
 

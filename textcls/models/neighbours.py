@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I64, U32, are_indices, are_offsets, kernel, offsets_of, require
+from textcls.arrays import F32, I64, U32, are_indices, are_offsets, offsets_of, require
+from textcls.compiling import kernel
 from textcls.config import Neighbours
 from textcls.features.rows import Vectors
 from textcls.models.examples import Examples

@@ -1,6 +1,7 @@
 """A neural network with one hidden layer."""
 
 import numpy as np
+lazy from sklearn.neural_network import MLPClassifier
 
 from textcls.arrays import F32
 from textcls.config import Network
@@ -30,8 +31,6 @@ class Perceptron(NarrowModel, frozen=True, tag=True):
 
 
 def fit_network(options: Network, examples: Examples) -> Perceptron:
-    from sklearn.neural_network import MLPClassifier
-
     inputs, vectors = examples.most_telling(options.terms)
     matrix, size = vectors.csr(), vectors.documents
     # A small corpus gets smaller batches, so that it too has enough steps.

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
+lazy from scipy import optimize
 
-from textcls.arrays import F32, F64, I64, kernel, require
+from textcls.arrays import F32, F64, I64, require
+from textcls.compiling import kernel
 from textcls.features.rows import TermRows
 
 DOCUMENT_FEATURES = 2
@@ -77,7 +79,6 @@ def minimise(
     bounds: Sequence[tuple[float | None, float | None]] | None = None,
 ) -> F64:
     """Minimise a sum over `rows` documents, given its value and gradient."""
-    from scipy import optimize
 
     def mean(point: F64) -> tuple[float, F64]:
         value, gradient = objective(point)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+lazy from sklearn.svm import LinearSVC
 
 from textcls.arrays import F32, F64, I64, require
 from textcls.config import Stacker
@@ -25,7 +26,7 @@ class Scored(NamedTuple):
     features: F32
     labels: I64
 
-    def take(self, rows: I64) -> "Scored":
+    def take(self, rows: I64) -> Scored:
         return Scored(self.scores.take(rows, axis=1), self.features[rows], self.labels[rows])
 
 
@@ -144,8 +145,6 @@ def _fit_corrections(options: Stacker, inputs: F32, data: Scored, pooled: Linear
 
 
 def _fit_svm(options: Stacker, inputs: F32, labels: I64, classes: int) -> tuple[F64, F64]:
-    from sklearn.svm import LinearSVC
-
     model = LinearSVC(C=1 / options.shrinkage, dual=False, tol=1e-3, intercept_scaling=5)
     with LIBLINEAR, warnings.catch_warnings(action="ignore", category=UserWarning):
         model.fit(inputs, labels)

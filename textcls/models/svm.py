@@ -8,8 +8,11 @@ import threading
 import warnings
 
 import numpy as np
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.svm import LinearSVC
 
-from textcls.arrays import F32, I64, U32, kernel
+from textcls.arrays import F32, I64, U32
+from textcls.compiling import kernel
 from textcls.config import SVM
 from textcls.features.statistics import class_sums, discrimination
 from textcls.lanes import WIDTH, add_scaled, aligned_zeros, load, multiply, padded, prefetch, store
@@ -53,9 +56,6 @@ def prior_variances(options: SVM, examples: Examples) -> F32:
 
 def _fit_by_liblinear(options: SVM, examples: Examples, variances: F32, rough: Linear) -> Linear:
     """Documents well beyond the rough fit's margin can't affect the fit, and are left out."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
-
     matrix = examples.vectors.csr()
     matrix.sort_indices()
     scores = rough.scores(examples.vectors)

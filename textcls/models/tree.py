@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+lazy from sklearn.tree import DecisionTreeClassifier
 
-from textcls.arrays import F32, F64, I32, I64, U32, kernel
+from textcls.arrays import F32, F64, I32, I64, U32
+from textcls.compiling import kernel
 from textcls.config import Tree
 from textcls.features.rows import Vectors
 from textcls.models.examples import Examples
@@ -33,8 +35,6 @@ class DecisionTree(NarrowModel, frozen=True, tag=True):
 
 
 def fit_tree(options: Tree, examples: Examples) -> DecisionTree:
-    from sklearn.tree import DecisionTreeClassifier
-
     inputs, vectors = examples.most_telling(options.terms)
     matrix, labels = vectors.csr(), examples.labels
     order = np.random.default_rng(examples.seed).permutation(len(labels))

@@ -173,7 +173,7 @@ def _parse_values(source: Source) -> Iterator[tuple[int, Any]]:
             problem = "the file is cut short" if error.pos == len(text) else error.msg
             line += text.count("\n", place, error.pos)
             raise source.error(line, f"not valid JSON: {problem.removesuffix(' at')}") from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise source.error(line, "the JSON is nested too deeply, or too long") from None
         yield line, parse_json(text[place:end])
         line += text.count("\n", place, end)

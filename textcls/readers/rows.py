@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from textcls.decoding import copy_fields, pick
 from textcls.documents import Document, SeveralLabels, compose, is_missing, to_id, to_label
 from textcls.errors import InputError
 from textcls.readers.names import CONTENT
 
-_T = TypeVar("_T")
 _BATCH_CHARACTERS = 2**18
 _ROW_CHARACTERS = 100  # what a row costs beside its text
 
@@ -57,9 +56,9 @@ def make_row(
     return place, document, Extras(html or None, several_labels) if html or several_labels else None
 
 
-def in_groups(items: Iterable[_T], ends_group: Callable[[_T], bool]) -> Iterator[list[_T]]:
+def in_groups[T](items: Iterable[T], ends_group: Callable[[T], bool]) -> Iterator[list[T]]:
     """The items before a bad one are handed on before its error is raised."""
-    group: list[_T] = []
+    group: list[T] = []
     try:
         for item in items:
             group.append(item)

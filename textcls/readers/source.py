@@ -12,6 +12,9 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
+lazy import chardet
+lazy import numpy as np
+
 from textcls.decoding import MAX_MESSAGE_BYTES
 from textcls.errors import ConfigError, InputError
 
@@ -158,7 +161,7 @@ class Source:
         is_pipe = not isinstance(self._stream, gzip.GzipFile) and not self._stream.seekable()
         try:
             return self._stream.read1(size) if is_pipe else self._stream.read(size)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise InputError(f"{self.name}: the gzip file is damaged or cut short") from None
 
 
@@ -188,8 +191,6 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
 
 
 def _detect(head: bytes) -> str:
-    import chardet  # Libraries load on first use, which keeps a command's --help quick.
-
     found = chardet.detect(
         head,
         max_bytes=_HEAD_BYTES,
@@ -202,6 +203,5 @@ def _detect(head: bytes) -> str:
 
 
 def _count_lines(block: bytes) -> int:
-    import numpy as np  # five times as fast as bytes.count
-
+    # Five times as fast as bytes.count.
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
 from textcls.metrics import Confusion, Summary
 from textcls.terminal import printable
 
-_T = TypeVar("_T")
 _NAME_CELLS = 26  # a Han character takes two
 
 
@@ -21,7 +20,7 @@ class Axis:
     ticks: list[float]
 
     @classmethod
-    def reaching(cls, value: float) -> "Axis":
+    def reaching(cls, value: float) -> Axis:
         step = next(step for step in (0.01, 0.02, 0.05, 0.1, 0.2) if 5 * step >= 1 - value)
         steps = max(1, math.ceil(round((1 - value) / step, 6)))
         return cls(1 - steps * step, [1 - index * step for index in range(steps + 1)])
@@ -72,7 +71,7 @@ def confusion_grid(confusion: Confusion, summary: Summary) -> Grid:
     )
 
 
-def thin(points: list[_T], limit: int = 200) -> list[_T]:
+def thin[T](points: list[T], limit: int = 200) -> list[T]:
     """Keep evenly spaced points, counted back from the last."""
     return points[:: -math.ceil(len(points) / limit)][::-1]
 

@@ -52,7 +52,7 @@ def _plain(documents: Sequence[str | Document]) -> Chunk | None:
         if len(strings) != count:
             return None
         lengths = np.fromiter(map(len, strings), np.int64, count)
-    except (AttributeError, TypeError):  # strings and documents, mixed
+    except AttributeError, TypeError:  # strings and documents, mixed
         return None
     truncated = lengths > MAX_CHARACTERS
     if np.count_nonzero(truncated):

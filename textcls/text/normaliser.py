@@ -8,8 +8,10 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+lazy from opencc import OpenCC
 
-from textcls.arrays import I64, U8, U32, Bool, are_indices, are_offsets, kernel, offsets_of, require
+from textcls.arrays import I64, U8, U32, Bool, are_indices, are_offsets, offsets_of, require
+from textcls.compiling import kernel
 from textcls.positions import positions
 
 # Kinds of character. Those up to SYMBOL make up words.
@@ -164,8 +166,6 @@ def _irregular(entries: U32) -> U32:
 @cache
 def standard_normaliser() -> Normaliser:
     """Compile NFKC, case folding and OpenCC's character table. Only training calls this."""
-    from opencc import OpenCC
-
     kinds = np.full(CODE_POINTS, SYMBOL, np.uint8)  # unassigned: most likely a newer emoji
     kinds[0x20000:0x40000] = HAN
     folds: dict[int, str] = {}

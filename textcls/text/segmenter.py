@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F64, I32, I64, U8, U16, U32, Bool, kernel
+from textcls.arrays import F64, I32, I64, U8, U16, U32, Bool
+from textcls.compiling import kernel
 from textcls.lanes import AHEAD, choose, larger, prefetch
 from textcls.positions import count_set, positions
 from textcls.text.lexicon import BASE, IMPOSSIBLE, MAX_WORD_LENGTH, PARENT, SENSE, Lexicon

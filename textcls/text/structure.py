@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from textcls.arrays import I64, U8, U16, U32, kernel, offsets_of
+from textcls.arrays import I64, U8, U16, U32, offsets_of
+from textcls.compiling import kernel
 from textcls.documents import Role
 from textcls.positions import positions
 from textcls.text.normaliser import BREAK, LETTER, PUNCTUATION, SPACE, Text, to_codes

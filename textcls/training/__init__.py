@@ -35,8 +35,7 @@ def train(
         chosen = changed(chosen, {"min_precision": min_precision})
     corpus = Corpus.of(documents)
     lexicon = lexicon_with(read_user_words(chosen.dictionaries))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS))
     notes: list[str] = []
     try:
         # BLAS sums in another order on several threads.

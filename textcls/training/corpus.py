@@ -34,7 +34,7 @@ class Corpus:
     fingerprints: U64  # equal for copies of one text
 
     @classmethod
-    def of(cls, documents: Sequence[Document]) -> "Corpus":
+    def of(cls, documents: Sequence[Document]) -> Corpus:
         """Check the labels, and put the documents in an order that the file's does not affect."""
         sizes = Counter(document.label for document in documents)
         names = tuple(sorted(name for name in sizes if name is not None))
@@ -45,7 +45,7 @@ class Corpus:
         order = np.lexsort((labels, fingerprints))
         return cls(documents, labels, names, fingerprints).take(order)
 
-    def take(self, rows: I64) -> "Corpus":
+    def take(self, rows: I64) -> Corpus:
         documents = [self.documents[row] for row in rows.tolist()]
         return Corpus(documents, self.labels[rows], self.names, self.fingerprints[rows])
 

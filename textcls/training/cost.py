@@ -20,7 +20,7 @@ class Size(NamedTuple):
     entries: float  # distinct terms
 
     @classmethod
-    def of(cls, counted: Counted) -> "Size":
+    def of(cls, counted: Counted) -> Size:
         rows = counted.rows
         totals = counted.characters, float(rows.words.sum()), counted.occurrences, len(rows.ids)
         return cls(*(total / len(rows) for total in totals))

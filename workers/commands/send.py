@@ -45,7 +45,9 @@ def send(
             while rows := list(islice(messages, step)):
                 keys = [None if row.id is None else str(row.id).encode() for row, _ in rows]
                 values = [value for _, value in rows]
-                for number, size in enumerate(map(record_size, keys, values), sent + 1):
+                for number, size in enumerate(
+                    map(record_size, keys, values, strict=True), sent + 1
+                ):
                     if size > limit:
                         raise InputError(
                             f"document {number:,} has {size:,} bytes, and {names.documents} takes "

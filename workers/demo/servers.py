@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+lazy from confluent_kafka import Producer
+
 from textcls.errors import ConfigError, TextclsError
 
 _INSTALL = "install the demo extra, as in pip install '.[demo]'"
@@ -71,8 +73,6 @@ def redis_command(port: int) -> list[str]:
 @contextmanager
 def embedded_broker() -> Iterator[str]:
     """Yield the address of librdkafka's mock cluster, which keeps only its last few megabytes."""
-    from confluent_kafka import Producer
-
     host = Producer(
         {"test.mock.num.brokers": 1, "log_level": 0}, logger=logging.getLogger(__name__)
     )

@@ -1,11 +1,12 @@
 """Kafka, behind one port with an adapter for each client library."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from types import ModuleType
 
 from workers.kafka.port import Consumer, Producer, SizeLimits
 from workers.settings import KafkaSettings
+lazy import workers.kafka.confluent as confluent
+lazy import workers.kafka.kafka_python as kafka_python
 
 
 def open_consumer(settings: KafkaSettings, group: str, topics: Sequence[str]) -> Consumer:
@@ -22,4 +23,4 @@ def open_producer(
 
 
 def _adapter(settings: KafkaSettings) -> ModuleType:
-    return import_module(f"workers.kafka.{settings.kafka_client.replace('-', '_')}")
+    return confluent if settings.kafka_client == "confluent" else kafka_python

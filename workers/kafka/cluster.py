@@ -21,6 +21,7 @@ from workers.kafka.kafka_python_clients import (
 from workers.kafka.port import Batch, KafkaError, Offsets, Partition
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
+lazy from workers.kafka.confluent_reader import ConfluentReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
 _POLL_RECORDS = 5000
@@ -115,7 +116,7 @@ class Cluster:
         try:
             found = self._ask("describe", "describe_configs", [resource], config_filter="all")
             return int(found["topic"][topic][name]["value"])
-        except (KafkaError, KeyError):
+        except KafkaError, KeyError:
             return DEFAULT_SIZE_LIMIT
 
     def lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
@@ -208,8 +209,6 @@ class Cluster:
                 # A position also passes transaction markers, but is unknown during a failover.
                 reached = {p: reader.position(p, 1000) or at for p, at in reached.items()}
                 yield batch, reached
-        from workers.kafka.confluent_reader import ConfluentReader
-
         with closing(ConfluentReader(self._settings, reached)) as other:
             while True:
                 yield other.poll(_POLL_RECORDS, _POLL_SECONDS), other.positions

@@ -271,7 +271,7 @@ def _headers(messages: list[Message]) -> list[Any]:
     while len(found) < len(messages):
         try:
             found.extend(unread)
-        except (UnicodeDecodeError, SystemError):
+        except UnicodeDecodeError, SystemError:
             found.append(None)
     return found
 

@@ -28,6 +28,7 @@ from workers.kafka.port import (
 )
 from workers.kafka.waits import CLOSE_SECONDS, bounded, in_background
 from workers.settings import KafkaSettings
+lazy from workers.kafka.partitioner import key_partitions
 
 
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -146,8 +147,6 @@ class BatchProducer:
         values: Sequence[bytes],
         headers: Sequence[Headers] | None = None,
     ) -> None:
-        from workers.kafka.partitioner import key_partitions  # numba, which readers do without
-
         carried: Iterable[Headers] = repeat(None)
         if headers and any(headers):
             # kafka-python can't write a null header value.

@@ -121,7 +121,7 @@ def close_producer(producer: Any) -> None:
 
     try:
         producer.close(timeout=0)
-    except (errors.KafkaError, OSError):
+    except errors.KafkaError, OSError:
         threading.Thread(target=close_later, daemon=True).start()
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textcls.arrays import I64, U8, kernel
+from textcls.arrays import I64, U8
+from textcls.compiling import kernel
 
 _MASK = 0xFFFFFFFF
 _MULTIPLIER = 0x5BD1E995

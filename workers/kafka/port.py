@@ -43,10 +43,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> Batch:
         return Batch(*(column[rows] for column in self._columns()))
 
-    def take(self, rows: Sequence[int]) -> "Batch":
+    def take(self, rows: Sequence[int]) -> Batch:
         return Batch(*([column[row] for row in rows] for column in self._columns()))
 
     def next_offsets(self) -> Offsets:
@@ -66,7 +66,7 @@ class SizeLimits(NamedTuple):
     batch: int = 500_000
 
     @classmethod
-    def within(cls, topic_limits: Sequence[int]) -> "SizeLimits":
+    def within(cls, topic_limits: Sequence[int]) -> SizeLimits:
         # Half: a client's count of a batch's bytes is an estimate.
         return cls(max(topic_limits), min(min(topic_limits) // 2, cls().batch))
 

@@ -3,21 +3,18 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
 
 CLOSE_SECONDS = 3.0
 
-_Result = TypeVar("_Result")
 
-
-def bounded(seconds: float, call: Callable[[], _Result]) -> _Result:
+def bounded[Result](seconds: float, call: Callable[[], Result]) -> Result:
     """Raise TimeoutError after `seconds`, and leave the call to its thread."""
     return in_background(call).result(seconds)
 
 
-def in_background(call: Callable[[], _Result]) -> Future[_Result]:
+def in_background[Result](call: Callable[[], Result]) -> Future[Result]:
     """Unlike an executor's, this thread does not keep the process from ending."""
-    outcome: Future[_Result] = Future()
+    outcome: Future[Result] = Future()
 
     def run() -> None:
         try:

@@ -21,7 +21,7 @@ class Baseline(NamedTuple):
     label_shares: Mapping[str, float]
 
     @classmethod
-    def of(cls, model: Model) -> "Baseline":
+    def of(cls, model: Model) -> Baseline:
         profile = model.profile
         shares = dict(zip(model.labels, profile.label_shares, strict=True))
         return cls(frozenset(model.labels), profile.accuracy, 1 - profile.known_share, shares)

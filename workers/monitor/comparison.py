@@ -33,7 +33,7 @@ class Comparison(msgspec.Struct, frozen=True):
     neither: int = 0
 
     @classmethod
-    def of(cls, pairs: Mapping[Pair, int], candidate: str) -> "Comparison":
+    def of(cls, pairs: Mapping[Pair, int], candidate: str) -> Comparison:
         counts = [0, 0, 0, 0]
         for pair, count in pairs.items():
             active_right, candidate_right = pair.served_right, pair.other_right

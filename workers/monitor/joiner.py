@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass
 from itertools import compress, count
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -39,7 +39,6 @@ _LABEL_FIELDS = attrgetter(*Label._fields)
 _News = tuple[Any, ...]
 # What a batch says of an id, in order, and the entry that the id is thought to have.
 _Case = tuple[tuple[_News, ...], Stored | None]
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -152,9 +151,9 @@ def _first_cases(ids: U64, news: Iterable[_News]) -> tuple[U64, I64, list[_Case]
     return np.fromiter(by_id, np.uint64), *_numbered(cases)
 
 
-def _numbered(items: Iterable[_Key]) -> tuple[I64, list[_Key]]:
+def _numbered[Key: Hashable](items: Iterable[Key]) -> tuple[I64, list[Key]]:
     """Return each item's position among the distinct ones, and those."""
-    numbers: defaultdict[_Key, int] = defaultdict(count().__next__)
+    numbers: defaultdict[Key, int] = defaultdict(count().__next__)
     return np.fromiter(map(numbers.__getitem__, items), np.int64), list(numbers)
 
 

@@ -34,7 +34,7 @@ def decode_labels(values: Iterable[bytes | None]) -> list[LabelRecord]:
     for value in values:
         try:
             record = _LABEL.decode(value or b"")
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             continue
         if 0 <= record.confidence <= 1 and 0 <= record.known <= 1:
             records.append(record)

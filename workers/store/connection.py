@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import redis
 from redis.client import Pipeline
@@ -11,8 +10,6 @@ from textcls.errors import ConfigError, TextclsError
 from workers.settings import RedisSettings
 
 TIMEOUT_SECONDS = 5.0
-
-_T = TypeVar("_T")
 
 
 class StoreError(TextclsError):
@@ -68,7 +65,7 @@ def reaching(client: redis.Redis) -> Iterator[None]:
         raise StoreError(f"can't use Redis at {address(client)}: {cause}") from None
 
 
-def transact(client: redis.Redis, keys: Sequence[str], body: Callable[[Pipeline], _T]) -> _T:
+def transact[T](client: redis.Redis, keys: Sequence[str], body: Callable[[Pipeline], T]) -> T:
     """Apply the writes that `body` queues, all or none. If `keys` change, it runs again."""
     with reaching(client), client.pipeline() as writes:
         while True:

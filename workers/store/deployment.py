@@ -79,7 +79,7 @@ class Deployment(msgspec.Struct):
     epochs_published: int = 0
     epochs_refused: int = 0
 
-    def follows(self, other: "Deployment") -> bool:
+    def follows(self, other: Deployment) -> bool:
         return self.origin == other.origin and self.revision > other.revision
 
     def files(self) -> set[str]:

@@ -51,7 +51,7 @@ class RegistrySettings:
     )
 
 
-def open_registry(settings: RegistrySettings, namespace: str) -> "Registry":
+def open_registry(settings: RegistrySettings, namespace: str) -> Registry:
     client = connect(settings.redis)
     root = settings.model_dir or default_root(address(client))
     return Registry(client, namespace, ModelDirectory(root / f"{namespace}.models"))

@@ -160,7 +160,7 @@ def _reject_oversize(output: Output, limits: OutputLimits) -> set[int]:
     largest = record_size(max(keys, key=len), max(labels, key=len))
     if largest <= limits.labels and not any(headers):
         return set()
-    sizes = list(map(record_size, keys, labels, headers))
+    sizes = list(map(record_size, keys, labels, headers, strict=True))
     oversize = {row for row, size in enumerate(sizes) if size > limits.labels}
     for row in sorted(oversize):
         error = f"its label has {sizes[row]:,} bytes; the labels topic takes {limits.labels:,}"
