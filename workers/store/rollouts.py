@@ -1,13 +1,17 @@
 """The record of how rollouts ended, and on what evidence."""
 
+import logging
 from typing import Literal
 
 import msgspec
+from redis import OutOfMemoryError
 
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment, Mode
 from workers.store.registry import Registry
 from workers.store.windows import key_prefix
+
+log = logging.getLogger(__name__)
 
 _KEPT = 100
 
@@ -47,14 +51,18 @@ def end_rollout(registry: Registry, during: Deployment, action: Action, evidence
         return False
     setting = rollout, during.active, candidate, during.mode, during.percent
     record = msgspec.json.encode(Decision(registry.now(), action, *setting, evidence))
-    key = _key(registry)
-    with reaching(registry.redis):
-        # Recorded first, so that no crash leaves a rollback without its evidence.
-        registry.redis.lpush(key, record)
+    redis, key = registry.redis, _key(registry)
+    with reaching(redis):
+        try:
+            # Recorded first, so that no crash leaves a rollback without its evidence.
+            redis.lpush(key, record)
+        except OutOfMemoryError:
+            log.warning("Redis has no room to record why the rollout ended")
         ended = registry.promote(rollout) if action == "promoted" else registry.abort(rollout)
+        # Redis allows these two however full it is.
         if not ended:
-            registry.redis.lrem(key, 1, record.decode())
-        registry.redis.ltrim(key, 0, _KEPT - 1)
+            redis.lrem(key, 1, record.decode())
+        redis.ltrim(key, 0, _KEPT - 1)
     return ended
 
 
