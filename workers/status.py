@@ -4,25 +4,17 @@ from dataclasses import dataclass, field
 
 from textcls.errors import TextclsError
 from workers.kafka.cluster import Cluster
+from workers.redis_status import RedisStatus, check_redis
 from workers.settings import Names
-from workers.store.connection import reaching
-from workers.store.deployment import Deployment
-from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
-from workers.store.registry import NO_MODEL, Registry
+from workers.store.registry import Registry
 from workers.topic_status import TopicStatus, check_topics
-
-# Seconds after a change within which a worker has loaded it, and has said so.
-CATCH_UP_SECONDS = 10
 
 
 @dataclass
 class Status:
     kafka_up: bool = False
-    redis_up: bool = False
-    redis_memory: int = 0
     topics: list[TopicStatus] = field(default_factory=list)
-    deployment: Deployment | None = None
-    workers: list[Heartbeat] = field(default_factory=list)
+    redis: RedisStatus = field(default_factory=RedisStatus)
     problems: list[str] = field(default_factory=list)
 
 
@@ -34,36 +26,6 @@ def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
         status.problems += problems
     except TextclsError as error:
         status.problems.append(str(error))
-    try:
-        _redis(status, registry)
-    except TextclsError as error:
-        status.problems.append(str(error))
+    status.redis = check_redis(registry)
+    status.problems += status.redis.problems
     return status
-
-
-def _redis(status: Status, registry: Registry) -> None:
-    with reaching(registry.redis):
-        memory = registry.redis.info("memory")
-    status.redis_up, status.redis_memory = True, memory["used_memory"]
-    if limit := memory.get("maxmemory"):
-        if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
-            status.problems.append(f"Redis may evict models ({policy}): set noeviction")
-        if status.redis_memory > 0.9 * limit:
-            status.problems.append(f"Redis has used {status.redis_memory / limit:.0%} of maxmemory")
-
-    status.workers, status.deployment = live_workers(registry), registry.deployment()
-    if not status.workers:
-        status.problems.append("no worker is running: start `textcls worker`")
-    if not monitor_is_live(registry):
-        status.problems.append("no monitor is running: start `textcls monitor`")
-    if (deployment := status.deployment) is None:
-        status.problems.append(NO_MODEL)
-        return
-    if missing := registry.missing_files(deployment):
-        status.problems.append(f"Redis has lost {', '.join(missing)}")
-    for worker in status.workers:
-        late = worker.at - deployment.revision / 1000 > CATCH_UP_SECONDS
-        if worker.problem:
-            status.problems.append(f"worker {worker.worker}: {worker.problem}")
-        elif late and worker.model != deployment.active:
-            status.problems.append(f"worker {worker.worker} has not loaded {deployment.active} yet")

@@ -16,7 +16,7 @@ def status(names: Names, kafka: KafkaSettings, settings: RegistrySettings) -> No
     registry = open_registry(settings, names.namespace)
     with Cluster(kafka) as cluster:
         found = take_status(names, cluster, registry)
-    redis_state = f"up, {found.redis_memory / 1e6:,.0f} MB" if found.redis_up else "unavailable"
+    redis_state = f"up, {found.redis.memory / 1e6:,.0f} MB" if found.redis.up else "unavailable"
     tables: dict[str, list[tuple[object, ...]]] = {
         "Server|Address|State": [
             ("Kafka", kafka.kafka_bootstrap, "up" if found.kafka_up else "unavailable"),
@@ -37,12 +37,12 @@ def status(names: Names, kafka: KafkaSettings, settings: RegistrySettings) -> No
                 describe_role(deployment, version),
                 describe_epoch(deployment.models[version]),
             )
-            for deployment in filter(None, [found.deployment])
+            for deployment in filter(None, [found.redis.deployment])
             for version in filter(None, (deployment.active, deployment.candidate))
         ],
         "Worker|Model|>Epoch|Candidate": [
             (w.worker, w.model or "none", "" if w.epoch is None else w.epoch, w.candidate or "")
-            for w in found.workers
+            for w in found.redis.workers
         ],
     }
     for columns, rows in tables.items():
