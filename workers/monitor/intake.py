@@ -85,7 +85,7 @@ class Intake:
     def _add_labels(self, batch: Batch) -> None:
         values = list(compress(batch.values, map(self._names.labels.__eq__, batch.topics)))
         if records := decode_labels(values):
-            self._joiner.add_labels(records, int(time.time()))
+            self._joiner.add_labels(records, self._now())
         self.labels.update(read=len(records), invalid=len(values) - len(records))
 
     def _add_feedback(self, batch: Batch) -> None:
@@ -97,12 +97,16 @@ class Intake:
             except InputError as error:
                 refusals.append((row, error))
         if items:
-            self.feedback.update(self._joiner.add_feedback(items, int(time.time())))
+            self.feedback.update(self._joiner.add_feedback(items, self._now()))
         if refusals:
             self.feedback[Outcome.INVALID] += len(refusals)
             row, first = refusals[0]
             place = {"partition": batch.partitions[row], "offset": batch.offsets[row]}
             log.warning("feedback skipped: %s", first, extra={"messages": len(refusals), **place})
+
+    def _now(self) -> int:
+        """Redis's clock: a monitor whose own is ahead would erase the windows that all share."""
+        return int(self._redis.time()[0])
 
     def _report(self, error: Exception) -> None:
         if str(error) != self.problem:
