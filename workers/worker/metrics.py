@@ -17,6 +17,7 @@ from workers.reloader import Reloader
 from workers.worker.probe import KafkaProbe
 
 OUTCOMES = ("labelled", "abstained", "dead_letter", "skipped")
+ABSTENTIONS = ("empty", "no_known_terms", "low_confidence", "unfamiliar")
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 
@@ -66,6 +67,7 @@ class WorkerMetrics(Collector):
         counts, reloads = self._counts, self._reloader.reloads
         for name, documentation, label, values, source in (
             ("documents", "Committed records.", "outcome", OUTCOMES, counts),
+            ("abstentions", "Documents given no label.", "reason", ABSTENTIONS, counts),
             ("dead_letters", "Committed dead letters.", "reason", get_args(Reason), counts),
             ("reviews", "Documents sent for review.", "kind", get_args(Review), counts),
             ("model_reloads", "Attempts to load a model.", "outcome", tuple(reloads), reloads),
@@ -74,6 +76,9 @@ class WorkerMetrics(Collector):
             for value in values:
                 counter.add_metric([value], source[value])
             yield counter
+        yield CounterMetricFamily(
+            "textcls_ambiguous_documents", "Messages with two possible bodies.", counts["ambiguous"]
+        )
         yield CounterMetricFamily(
             "textcls_kafka_errors", "Failures that forced a reconnection.", self.kafka_errors
         )
