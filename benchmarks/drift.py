@@ -9,12 +9,14 @@ from pathlib import Path
 
 from textcls.documents import Document
 from textcls.labels import LabelSettings, encode_label, label_messages
+from textcls.metrics import ratio
 from textcls.model import Model
 from textcls.modelfile import read_model
 from textcls.readers import read_labelled
 from workers.monitor.catalog import Baseline
+from workers.monitor.drift import label_drift
 from workers.monitor.messages import decode_labels
-from workers.monitor.traffic import Traffic, count_traffic, label_drift, measure_traffic
+from workers.monitor.traffic import Traffic, count_traffic, measure_traffic
 
 
 def observe(model: Model, documents: Sequence[Document]) -> tuple[Traffic, float]:
@@ -22,18 +24,22 @@ def observe(model: Model, documents: Sequence[Document]) -> tuple[Traffic, float
     messages = label_messages(model, documents, model.classify(documents), LabelSettings())
     traffic = measure_traffic(count_traffic(decode_labels(map(encode_label, messages))))
     right = [message.label == message.truth for message in messages if message.label is not None]
-    return traffic[model.version], sum(right) / len(right)
+    return traffic[model.version], ratio(sum(right), len(right))
 
 
 def main(model_file: Path, files: list[Path]) -> None:
     model = read_model(model_file)
     baseline = Baseline.of(model)
-    print("| Traffic | Accuracy | Estimated | Unknown words | Label drift |\n|---|---|---|---|---|")
-    print(f"| in training | {baseline.accuracy:.1%} | | {baseline.unknown_share:.1%} | |")
+    print("| Traffic | Accuracy | Estimated | Unknown words | Label drift | Abstained |")
+    print("|---|---|---|---|---|---|")
+    usual = (
+        f"{baseline.accuracy:.1%} | | {baseline.unknown_share:.1%} | | {baseline.abstention:.1%}"
+    )
+    print(f"| in training | {usual} |")
     for number, file in enumerate(files):
         traffic, accuracy = observe(model, read_labelled(file))
-        drift = label_drift(traffic.labels, baseline.label_shares)
-        shares = traffic.estimated_accuracy, traffic.unknown_share, drift
+        drift = label_drift(traffic, baseline)
+        shares = traffic.estimated_accuracy, traffic.unknown_share, drift, traffic.abstention
         cells = [file.parent.name, "" if number else f"{accuracy:.1%}"]
         print("|", " | ".join(cells + [f"{share:.1%}" for share in shares]), "|")
 

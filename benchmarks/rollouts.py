@@ -1,25 +1,40 @@
-"""How soon a worse canary is rolled back, and how often an equal one is.
+"""How soon a bad canary is rolled back, and how often a sound one is.
 
     python -m benchmarks.rollouts ../shared/data/thucnews_titles
+    python -m benchmarks.rollouts --no-feedback ../shared/data/{thucnews_titles,waimai}
 
-Models are trained on parts of the training set. Each rollout draws verdicts from the test set with
-replacement, and is checked after every one.
+Models are trained on parts of the training set. Each rollout draws from the test set with
+replacement, and is checked after every verdict or, without feedback, every 100 documents.
 """
 
 import random
 import sys
+from collections import Counter
 from collections.abc import Sequence
+from itertools import permutations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from textcls.arrays import Bool
 from textcls.documents import Document
+from textcls.labels import LabelSettings, encode_label, label_messages
 from textcls.readers import read_labelled
 from textcls.training import train
+from workers.monitor.catalog import Baseline
 from workers.monitor.comparison import Comparison
+from workers.monitor.disagreement import judge
+from workers.monitor.messages import LabelRecord, OtherRecord, decode_labels
+from workers.monitor.traffic import count_agreement, count_traffic
+from workers.store.windows import WINDOWS, Cell
 
 ROLLOUTS = 200
+PAIRED_DOCUMENTS, CHECKED_EVERY = 5_000, 100
+# A candidate further under the active model than this is not sound, and may rightly go.
+SOUND_GAP = 0.1
+TRAINING_ROWS = (40, 100, 300, 1_000, 3_000, 9_000)
 
 
 def rolled_back_after(active_right: Bool, candidate_right: Bool) -> int | None:
@@ -68,9 +83,12 @@ def three_points_apart(training: list[Document], test: list[Document]) -> tuple[
     return active, candidate
 
 
-def main(corpus: Path) -> None:
-    training, test = (read_labelled(corpus / f"{split}.jsonl.gz") for split in ("train", "test"))
-    active, candidate = three_points_apart(training, test)
+def splits(corpus: Path) -> tuple[list[Document], list[Document]]:
+    return read_labelled(corpus / "train.jsonl.gz"), read_labelled(corpus / "test.jsonl.gz")
+
+
+def with_feedback(corpus: Path) -> None:
+    active, candidate = three_points_apart(*splits(corpus))
     print(
         f"Accuracy: {active.mean():.1%} and {candidate.mean():.1%}; one alone is right on", end=" "
     )
@@ -85,5 +103,78 @@ def main(corpus: Path) -> None:
         print(f"| {name} | {verdicts:,} | {len(stops)} | {median} |")
 
 
+class Scored(NamedTuple):
+    """A model, and what it said of the test set."""
+
+    version: str
+    baseline: Baseline
+    records: list[LabelRecord]
+    accuracy: float
+
+    @classmethod
+    def of(cls, training: Sequence[Document], test: Sequence[Document]) -> Scored:
+        model = train(training, preset="fast")
+        messages = label_messages(model, test, model.classify(test), LabelSettings())
+        records = decode_labels(encode_label(replace(message, id=0)) for message in messages)
+        accuracy = sum(record.label == record.truth for record in records) / len(records)
+        return cls(model.version, Baseline.of(model), records, accuracy)
+
+
+def shifted(documents: Sequence[Document]) -> list[Document]:
+    """Give each document the next class after its own."""
+    names = sorted({document.label or "" for document in documents})
+    following = dict(zip(names, names[1:] + names[:1], strict=True))
+    return [replace(document, label=following[document.label or ""]) for document in documents]
+
+
+def withdrawn_after(active: Scored, candidate: Scored, rng: random.Random) -> int | None:
+    """Run a canary on half of the documents. Return how many it served before it was withdrawn."""
+    paired = [
+        replace(served, other=OtherRecord(other.model, other.label, other.confidence))
+        for served, other in zip(candidate.records, active.records, strict=True)
+    ]
+    rollouts = {frozenset((active.version, candidate.version)): "rollout"}
+    classes = {model.version: model.baseline.classes for model in (active, candidate)}
+    cells, no_verdicts = Counter[Cell](), Comparison().evidence()
+    windows = dict.fromkeys(WINDOWS, cells)
+    for served in range(CHECKED_EVERY, PAIRED_DOCUMENTS + 1, CHECKED_EVERY):
+        batch = rng.choices(paired, k=CHECKED_EVERY) + rng.choices(active.records, k=CHECKED_EVERY)
+        cells.update(count_traffic(batch) | count_agreement(batch, rollouts, classes.get))
+        found = judge(windows, "rollout", active.version, active.baseline, no_verdicts)
+        if found and found.standing == "broken":
+            return served
+    return None
+
+
+def without_feedback(corpora: list[Path]) -> None:
+    rng = random.Random(0)
+    print("| Corpus | Candidate | Active | Rollouts | Withdrawn | Most paired documents |")
+    print("|---|---|---|---|---|---|")
+    for corpus in corpora:
+        training, test = splits(corpus)
+        samples = [rng.sample(training, min(rows, len(training))) for rows in TRAINING_ROWS * 2]
+        taught = [Scored.of(sample, test) for sample in samples]
+        broken = [Scored.of(shifted(sample), test) for sample in samples[: len(TRAINING_ROWS)]]
+        gaps = [(a, c, a.accuracy - c.accuracy) for a, c in permutations(taught, 2)]
+        sound = [(a, c) for a, c, gap in gaps if gap <= SOUND_GAP]
+        drawn = rng.choices(sound, k=ROLLOUTS // len(corpora))
+        cases = {
+            "Shifted labels": [(a, c) for a in taught if a.accuracy > 0.75 for c in broken],
+            "Sound, and at least as good": [(a, c) for a, c in drawn if c.accuracy >= a.accuracy],
+            "Sound, but weaker": [(a, c) for a, c in drawn if c.accuracy < a.accuracy],
+            "Over 10 points weaker": [(a, c) for a, c, gap in gaps if gap > SOUND_GAP],
+        }
+        for name, pairs in cases.items():
+            stops = [withdrawn_after(*pair, rng) for pair in pairs]
+            ended = [stop for stop in stops if stop]
+            accuracies = [active.accuracy for active, _ in pairs]
+            span = f"{min(accuracies):.0%} to {max(accuracies):.0%}" if pairs else ""
+            most = f"{max(ended):,}" if ended else ""
+            print(f"| {corpus.name} | {name} | {span} | {len(pairs)} | {len(ended)} | {most} |")
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1] == "--no-feedback":
+        without_feedback([Path(name) for name in sys.argv[2:]])
+    else:
+        with_feedback(Path(sys.argv[1]))

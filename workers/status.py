@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from textcls.errors import TextclsError
+from workers.drift_status import drift_warnings
 from workers.kafka.cluster import Cluster
 from workers.redis_status import RedisStatus, check_redis
 from workers.settings import Names
@@ -16,6 +17,7 @@ class Status:
     topics: list[TopicStatus] = field(default_factory=list)
     redis: RedisStatus = field(default_factory=RedisStatus)
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
@@ -28,4 +30,9 @@ def take_status(names: Names, cluster: Cluster, registry: Registry) -> Status:
         status.problems.append(str(error))
     status.redis = check_redis(registry)
     status.problems += status.redis.problems
+    if status.redis.up and status.redis.deployment:
+        try:
+            status.warnings += drift_warnings(registry)
+        except TextclsError as error:
+            status.warnings.append(f"drift is not known: {error}")
     return status

@@ -98,6 +98,7 @@ def traffic() -> list[Panel]:
         ),
         graph("Documents by worker", {"{{instance}}": rate("documents_total", "instance")}, "ops"),
         graph("Dead letters", {"{{reason}}": rate("dead_letters_total", "reason")}, "ops"),
+        graph("Abstentions", {"{{reason}}": rate("abstentions_total", "reason")}, "ops"),
         graph(
             "Workers by model",
             {"{{model}} {{role}}": "sum by (model, role) (textcls_model_info)"},
@@ -162,6 +163,12 @@ def rollout() -> list[Panel]:
             "Accuracy on the same documents",
             {"{{role}}": "max by (role) (textcls_rollout_accuracy)"},
             _SHARE,
+        ),
+        graph(
+            "Disagreement",
+            {"{{kind}}": "max by (kind) (textcls_rollout_disagreement_ratio)"},
+            _SHARE,
+            "A canary that is clearly past the limit is rolled back, even without feedback.",
         ),
         graph(
             "Documents served in five minutes",

@@ -109,6 +109,24 @@ tests:
               summary: Over 5% of messages are going to the dead-letter topic.
               runbook: docs/runbook.md#textclsmassdeadlettering
 
+  - name: ambiguous documents, before a worker's first scrape or later
+    interval: 1m
+    input_series:
+      - { series: 'textcls_ambiguous_documents_total{instance="a"}', values: 0x39 5x30 }
+      - { series: 'textcls_ambiguous_documents_total{instance="b"}', values: _x10 3x60 }
+    alert_rule_test:
+      - { eval_time: 9m, alertname: TextclsAmbiguousDocuments }
+      - eval_time: 10m
+        alertname: TextclsAmbiguousDocuments
+        exp_alerts: &ambiguous
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Some messages have two fields that could be the body, and only one is read.
+              runbook: docs/runbook.md#textclsambiguousdocuments
+      - { eval_time: 39m, alertname: TextclsAmbiguousDocuments }
+      - { eval_time: 40m, alertname: TextclsAmbiguousDocuments, exp_alerts: *ambiguous }
+      - { eval_time: 56m, alertname: TextclsAmbiguousDocuments }
+
   - name: offsets lost, before the first scrape or later
     interval: 1m
     input_series:
@@ -122,7 +140,7 @@ tests:
         exp_alerts: &lost
           - exp_labels: { severity: critical, group: w }
             exp_annotations:
-              summary: Retention deleted records before w read them.
+              summary: Records were deleted, by retention or with their topic, before w read them.
               runbook: docs/runbook.md#textclsoffsetslost
       - { eval_time: 98m, alertname: TextclsOffsetsLost }
       - { eval_time: 99m, alertname: TextclsOffsetsLost, exp_alerts: *lost }
@@ -204,6 +222,45 @@ tests:
               summary: "Traffic is unlike what m was trained on: confidence."
               runbook: docs/runbook.md#textclsdrift
 
+  - name: drift covers a canary, and not the previous model
+    interval: 1m
+    input_series:
+      - { series: 'textcls_deployed_model_info{model="new", role="candidate"}', values: 1x20 }
+      - { series: 'textcls_training_unknown_terms_ratio{model="new"}', values: 0.05x20 }
+      - { series: 'textcls_window_documents{model="new", window="5m"}', values: 1500x20 }
+      - { series: 'textcls_unknown_terms_ratio{model="new", window="5m"}', values: 0.48x20 }
+      - { series: 'textcls_deployed_model_info{model="old", role="previous"}', values: 1x20 }
+      - { series: 'textcls_window_documents{model="old", window="1h"}', values: 1500x20 }
+      - { series: 'textcls_label_drift{model="old", window="1h"}', values: 0.6x20 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: TextclsDrift }
+      - eval_time: 15m
+        alertname: TextclsDrift
+        exp_alerts:
+          - exp_labels: { severity: warning, model: new, signal: unknown words }
+            exp_annotations:
+              summary: "Traffic is unlike what new was trained on: unknown words."
+              runbook: docs/runbook.md#textclsdrift
+
+  - name: a shadow abstains as often as in training, and then on nearly everything
+    interval: 1m
+    input_series:
+      - { series: 'textcls_deployed_model_info{model="new", role="candidate"}', values: 1x40 }
+      - { series: 'textcls_training_abstention_ratio{model="new"}', values: 0.6x40 }
+      - { series: 'textcls_window_documents{model="new", window="5m"}', values: 0x40 }
+      - { series: 'textcls_window_opinions{model="new", window="5m"}', values: 1000x40 }
+      - { series: 'textcls_abstention_ratio{model="new", window="5m"}', values: 0.62x19 0.85x20 }
+    alert_rule_test:
+      - { eval_time: 19m, alertname: TextclsDrift }
+      - { eval_time: 34m, alertname: TextclsDrift }
+      - eval_time: 35m
+        alertname: TextclsDrift
+        exp_alerts:
+          - exp_labels: { severity: warning, model: new, signal: abstentions }
+            exp_annotations:
+              summary: "Traffic is unlike what new was trained on: abstentions."
+              runbook: docs/runbook.md#textclsdrift
+
   - name: a rollback is news for an hour, and a promotion is none
     interval: 1m
     input_series:
@@ -216,6 +273,6 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, candidate: b }
             exp_annotations:
-              summary: Canary b was significantly worse, and has been withdrawn.
+              summary: Canary b was significantly worse or broken, and has been withdrawn.
               runbook: docs/runbook.md#textclscanaryrolledback
       - { eval_time: 70m, alertname: TextclsCanaryRolledBack }

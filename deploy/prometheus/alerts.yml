@@ -73,6 +73,16 @@ groups:
           summary: Over 5% of messages are going to the dead-letter topic.
           runbook: docs/runbook.md#textclsmassdeadlettering
 
+      # The second line catches a worker that met them all before its first scrape.
+      - alert: TextclsAmbiguousDocuments
+        expr: |
+          sum(increase(textcls_ambiguous_documents_total[15m])) > 0
+          or sum(textcls_ambiguous_documents_total unless textcls_ambiguous_documents_total offset 15m) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Some messages have two fields that could be the body, and only one is read.
+          runbook: docs/runbook.md#textclsambiguousdocuments
+
       # The second line catches a loss that a monitor counted before its first scrape.
       - alert: TextclsOffsetsLost
         expr: |
@@ -80,7 +90,7 @@ groups:
           or max by (group) (textcls_offsets_lost_total unless textcls_offsets_lost_total offset 1h) > 0
         labels: { severity: critical }
         annotations:
-          summary: "Retention deleted records before {{ $labels.group }} read them."
+          summary: "Records were deleted, by retention or with their topic, before {{ $labels.group }} read them."
           runbook: docs/runbook.md#textclsoffsetslost
 
       # A worker retries a failed load every few seconds, so the counter rises while it lasts.
@@ -112,7 +122,7 @@ groups:
           summary: "On the audit sample, {{ $labels.model }} is over 10 points under its accuracy in training."
           runbook: docs/runbook.md#textclslowquality
 
-      # Each signal as a multiple of its limit.
+      # Each signal as a multiple of its limit. `textcls status` has the same limits.
       - record: model_window_signal:textcls_drift:ratio
         expr: |
           (
@@ -120,20 +130,25 @@ groups:
               "signal", "label mix", "", "")
             or
             label_replace((max by (model, window) (textcls_unknown_terms_ratio)
-              - on (model) group_left max by (model) (textcls_training_unknown_terms_ratio)) / 0.05,
+              - on (model) group_left max by (model) (textcls_training_unknown_terms_ratio)) / 0.05
+              and on (model, window) textcls_window_documents >= 300,
               "signal", "unknown words", "", "")
             or
             label_replace((max by (model) (textcls_training_accuracy)
               - on (model) group_right max by (model, window) (textcls_estimated_accuracy)) / 0.1,
               "signal", "confidence", "", "")
+            or
+            label_replace((1 - (1 - max by (model, window) (textcls_abstention_ratio))
+              / on (model) group_left () (1 - max by (model) (textcls_training_abstention_ratio))) / 0.3,
+              "signal", "abstentions", "", "")
           )
-          and on (model, window) textcls_window_documents >= 300
+          and on (model, window) (textcls_window_documents >= 300 or textcls_window_opinions >= 300)
 
       # The hour's window covers a stream that is too thin to judge in five minutes.
       - alert: TextclsDrift
         expr: |
           max by (model, signal) (model_window_signal:textcls_drift:ratio{window=~"5m|1h"}) > 1
-          and on (model) model:textcls_active:info
+          and on (model) textcls_deployed_model_info{role=~"active|candidate"}
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -145,5 +160,5 @@ groups:
           time() - max by (candidate) (textcls_rollout_decision_timestamp_seconds{action="rolled_back"}) < 3600
         labels: { severity: warning }
         annotations:
-          summary: "Canary {{ $labels.candidate }} was significantly worse, and has been withdrawn."
+          summary: "Canary {{ $labels.candidate }} was significantly worse or broken, and has been withdrawn."
           runbook: docs/runbook.md#textclscanaryrolledback

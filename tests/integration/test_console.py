@@ -91,6 +91,7 @@ def test_the_page_shows_live_figures_and_explains_a_text(
     see("#models", f"{model.version}active")
     see("#rollout", "Significantly worse")
     see("#rollout", "−80.0 points")
+    see("#rollout", "the models disagree on 100.0% of 30 documents")
     wait_until(lambda: texts("#chart span") and texts("#chart span")[1] != "peak 1", "throughput")
 
     click("label:has([value=audit])")

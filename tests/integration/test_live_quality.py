@@ -9,7 +9,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 from sklearn.metrics import precision_recall_fscore_support
 
-from tests.corpora import ROOT, sample_model, sample_rows
+from tests.corpora import ROOT, sample_model, sample_rows, train_fast
 from tests.pipeline import Pipeline
 from tests.servers import wait_until
 from tests.workers.monitor.joining import label
@@ -176,6 +176,31 @@ def test_a_worse_canary_is_rolled_back_with_its_evidence(stack, pipeline, regist
     assert decision["evidence"]["high"] < 0 < decision["evidence"]["pairs"] < 1_200
     stamp = "textcls_rollout_decision_timestamp_seconds"
     monitor.wait_until(lambda: monitor.metric(stamp, action="rolled_back") == decision["time"])
+
+
+def test_a_broken_canary_is_withdrawn_without_feedback_and_status_names_drift(
+    stack, pipeline, registry, model
+):
+    following = dict(zip(model.labels, model.labels[1:] + model.labels[:1], strict=True))
+    broken = train_fast([row | {"label": following[row["label"]]} for row in sample_rows("train")])
+    registry.publish(model)
+    registry.publish(broken, "canary", 50)
+    worker, monitor = stack.start("worker"), stack.start("monitor")
+    worker.wait_ready()
+    pipeline.send(without_truth(documents(2_000)))
+    monitor.wait_for_log("canary rolled back")
+    worker.wait_until(lambda: not worker.samples("textcls_model_info", role="candidate"))
+    (decision,) = json.loads(stack.run("rollout", "--json").stdout)["decisions"]
+    evidence = decision["evidence"]
+    assert (evidence["pairs"], evidence["disagreement"]["standing"]) == (0, "broken")
+    assert "Nothing is wrong" in stack.run("status").stdout
+
+    pipeline.send([{"id": n, "text": f"qzx{n} wvk{n} jjq{n} xxv{n}"} for n in range(3_000)])
+    pipeline.drain(worker)
+    monitor.wait_until(lambda: monitors_have_caught_up(pipeline), interval=0.5)
+    shown = stack.run("status").stdout
+    assert f"active model {model.version} drifts in unknown words" in shown
+    assert "Nothing is wrong" not in shown
 
 
 def test_series_stay_bounded_and_honest_through_a_dropped_class_and_a_redis_outage(

@@ -7,11 +7,14 @@ import typer
 
 from textcls.commands.arguments import AsJson
 from workers.commands.wording import describe_change
-from workers.monitor.comparison import compare
+from workers.monitor.catalog import Catalog
+from workers.monitor.disagreement import weigh
+from workers.reloader import Reloader
 from workers.settings import Names
 from workers.store.deployment import Deployment, RegistryError
 from workers.store.registry import Registry, RegistrySettings, open_registry
 from workers.store.rollouts import Action, Evidence, decisions, end_rollout
+from workers.store.windows import read_windows
 from workers.tables import when
 
 _NONE_RUNNING = "rollout is running. `textcls publish MODEL --shadow` or `--canary N` starts one"
@@ -19,6 +22,13 @@ _FINDINGS = {
     "worse": "The candidate is significantly worse. `textcls rollout abort` withdraws it.",
     "better": "The candidate is significantly better. `textcls rollout promote` makes it active.",
     "undecided": "No clear difference yet. Wait until the interval is narrow enough for you.",
+}
+_STANDINGS = {
+    "too few": "That is too few to judge.",
+    "plausible": "That does not show it to be broken.",
+    "overruled": "That is past the limit, but the paired verdicts overrule it.",
+    "active drifts": "It may be broken, but the active model drifts: see `textcls status`.",
+    "broken": "It looks broken. `textcls rollout abort` withdraws it.",
 }
 _EARLIER_SHOWN = 5
 
@@ -30,50 +40,64 @@ def show(
 ) -> None:
     """Compare the candidate with the active model, and list how earlier rollouts ended."""
     registry = open_registry(settings, names.namespace)
-    deployment = registry.require_deployment()
-    evidence, earlier = compare(registry, deployment), decisions(registry, deployment)
+    deployment, evidence = _look(registry)
+    earlier = decisions(registry, deployment)
     if as_json:
         state = {name: getattr(deployment, name) for name in ("active", "candidate", "mode")}
         rest = {"percent": deployment.percent, "evidence": evidence, "decisions": earlier}
         print(msgspec.json.encode(state | rest).decode())
         return
     print(_describe(deployment, evidence) if evidence else f"No {_NONE_RUNNING}.")
+    if evidence and (found := evidence.disagreement):
+        print(f"\nIn the last {found.window} it {found}.\n{_STANDINGS[found.standing]}")
     if earlier:
         print("\nEarlier:")
     for decision in earlier[:_EARLIER_SHOWN]:
         what = f"{decision.mode} {decision.candidate} {decision.action}"
-        print(f"  {when(decision.time)} UTC  {what}: {_difference(decision.evidence)}")
+        print(f"  {when(decision.time)} UTC  {what}: {_summary(decision.evidence)}")
 
 
 def promote(
     names: Names,
     settings: RegistrySettings,
     force: Annotated[
-        bool, typer.Option("--force", help="Promote even if it is significantly worse.")
+        bool, typer.Option("--force", help="Promote even with no evidence, or against it.")
     ] = False,
 ) -> None:
     """Make the candidate the active model."""
-    _end(open_registry(settings, names.namespace), "promoted", even_if_worse=force)
+    _end(open_registry(settings, names.namespace), "promoted", force=force)
 
 
 def abort(names: Names, settings: RegistrySettings) -> None:
     """Withdraw the candidate."""
-    _end(open_registry(settings, names.namespace), "aborted", even_if_worse=True)
+    _end(open_registry(settings, names.namespace), "aborted", force=True)
 
 
-def _end(registry: Registry, action: Action, *, even_if_worse: bool) -> None:
-    before = registry.require_deployment()
-    evidence = compare(registry, before)
+def _look(registry: Registry) -> tuple[Deployment, Evidence | None]:
+    catalog = Catalog(Reloader(registry))
+    deployment = catalog.refresh() or registry.require_deployment()
+    return deployment, weigh(registry, catalog, deployment, read_windows(registry))
+
+
+def _objection(evidence: Evidence) -> str | None:
+    if evidence.finding == "worse":
+        return "is significantly worse"
+    if evidence.disagreement and evidence.disagreement.is_suspect:
+        return "may be broken"
+    return None if evidence.pairs else "has no evidence for it"
+
+
+def _end(registry: Registry, action: Action, *, force: bool) -> None:
+    before, evidence = _look(registry)
     if evidence is None:
         raise RegistryError(f"no {_NONE_RUNNING}")
-    if evidence.finding == "worse" and not even_if_worse:
+    if not force and (objection := _objection(evidence)):
         raise RegistryError(
-            f"{before.candidate} is significantly worse: {_difference(evidence)}; "
-            "--force promotes it anyway"
+            f"{before.candidate} {objection}: {_summary(evidence)}; --force promotes it anyway"
         )
     if not end_rollout(registry, before, action, evidence):
         raise RegistryError("that rollout has just ended: see `textcls rollout`")
-    print(f"Model {before.candidate} {action}: {_difference(evidence)}.")
+    print(f"Model {before.candidate} {action}: {_summary(evidence)}.")
     if action == "promoted":
         print(describe_change(before, registry.require_deployment()))
     else:
@@ -98,6 +122,11 @@ def _describe(deployment: Deployment, evidence: Evidence) -> str:
     lines += [f"{role:11}{model:14}{share:8.1%}{alone:13,}" for role, model, share, alone in rows]
     lines += ["", f"Difference: {_difference(evidence)}.", _FINDINGS[evidence.finding]]
     return "\n".join(lines)
+
+
+def _summary(evidence: Evidence) -> str:
+    found = evidence.disagreement
+    return _difference(evidence) + (f"; it {found}" if found else "")
 
 
 def _difference(evidence: Evidence) -> str:

@@ -12,7 +12,7 @@ from workers.tables import print_table
 
 
 def status(names: Names, kafka: KafkaSettings, settings: RegistrySettings) -> None:
-    """Show servers, topics, lag, models and workers. Exit with 1 if anything is wrong."""
+    """Show servers, topics, lag, models, workers and drift. Exit with 1 if anything is wrong."""
     registry = open_registry(settings, names.namespace)
     with Cluster(kafka) as cluster:
         found = take_status(names, cluster, registry)
@@ -49,7 +49,10 @@ def status(names: Names, kafka: KafkaSettings, settings: RegistrySettings) -> No
         if rows:
             print_table(columns, rows)
             print()
+    if found.warnings:
+        print_table("Warnings", [(warning,) for warning in found.warnings], style="yellow")
+        print()
     if found.problems:
         print_table("What is wrong", [(problem,) for problem in found.problems], style="red")
         raise typer.Exit(1)
-    print("Nothing is wrong.")
+    print("Servers and processes are well." if found.warnings else "Nothing is wrong.")

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from workers.monitor.catalog import Baseline
+from workers.monitor.drift import label_drift
 from workers.monitor.observer import Snapshot, WindowView
 from workers.monitor.quality import UNKNOWN, Quality, Sample
-from workers.monitor.traffic import Traffic, label_drift
+from workers.monitor.traffic import Traffic
 
 _MATRIX_CLASSES = 12
 _DECISIONS = 3
@@ -80,7 +81,7 @@ def _traffic(traffic: Traffic, baseline: Baseline | None) -> dict[str, Any]:
         "estimated_accuracy": traffic.estimated_accuracy,
         "unknown_share": traffic.unknown_share,
         "training_unknown_share": baseline and baseline.unknown_share,
-        "label_drift": baseline and label_drift(traffic.labels, baseline.label_shares),
+        "label_drift": baseline and label_drift(traffic, baseline),
     }
 
 

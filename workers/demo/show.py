@@ -132,7 +132,7 @@ class Show:
             scene.recent = [*others, latest]
             scene.serving, scene.epoch = latest.message.model, latest.message.idf_epoch
         with reaching(self._pipeline.registry.redis):
-            cells = self._windows.read("5m", time.time())
+            cells = self._windows.read("5m", self._pipeline.registry.now())
         quality = measure_quality(cells, lambda _: scene.classes)
         for view in scene.models:
             found = quality.get((view.version, "all"))

@@ -16,15 +16,23 @@ class Baseline(NamedTuple):
     """A model's classes, and how it did on training documents that it had not seen."""
 
     classes: frozenset[str]
+    documents: int
     accuracy: float
+    abstention: float
     unknown_share: float
     label_shares: Mapping[str, float]
 
     @classmethod
     def of(cls, model: Model) -> Baseline:
         profile = model.profile
-        shares = dict(zip(model.labels, profile.label_shares, strict=True))
-        return cls(frozenset(model.labels), profile.accuracy, 1 - profile.known_share, shares)
+        return cls(
+            classes=frozenset(model.labels),
+            documents=profile.documents,
+            accuracy=profile.accuracy,
+            abstention=1 - profile.coverage,
+            unknown_share=1 - profile.known_share,
+            label_shares=dict(zip(model.labels, profile.label_shares, strict=True)),
+        )
 
 
 class Catalog:

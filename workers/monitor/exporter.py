@@ -5,18 +5,20 @@ Counters of messages are each monitor's own: `sum` them. A figure without data h
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
 from textcls.metrics import Scores
+from workers.monitor.drift import label_drift
 from workers.monitor.intake import Intake
 from workers.monitor.lag import LagWatcher
 from workers.monitor.observer import Observer, Snapshot
 from workers.monitor.quality import UNKNOWN, Quality
-from workers.monitor.traffic import Traffic, label_drift
+from workers.monitor.traffic import Traffic
 
 HELP = {
     "precision": "Share of the documents given a class that are of it.",
@@ -30,12 +32,14 @@ HELP = {
     "overall_abstention_ratio": "Share of the documents with a verdict that got no label.",
     "unmatched_feedback": "Feedback whose label has not been seen.",
     "window_documents": "Documents that a model labelled or abstained on.",
-    "abstention_ratio": "Share of those that got no label.",
+    "window_opinions": "Documents that a model scored while the other model of a rollout served.",
+    "abstention_ratio": "Share of the documents that a model scored and gave no label.",
     "estimated_accuracy": "Mean confidence of the labels given.",
     "unknown_terms_ratio": "Mean share of a document's words that the model doesn't know.",
     "label_ratio": "A class's share of the labels given.",
     "label_drift": "Share of labels that would have to change to give the mix in training.",
     "training_accuracy": "A model's out-of-fold accuracy in training.",
+    "training_abstention_ratio": "Share of unseen training text that a model abstained on.",
     "training_unknown_terms_ratio": "Share of unknown words in unseen training text.",
     "deployed_model_info": "1 for the active, the candidate and the previous model.",
     "deployed_idf_epoch": "The IDF epoch that the active model should serve.",
@@ -44,12 +48,13 @@ HELP = {
     "rollout_pairs": "Paired verdicts in the running rollout.",
     "rollout_accuracy": "Each model's accuracy on those.",
     "rollout_difference": "The candidate's accuracy less the active model's, and its bounds.",
+    "rollout_disagreement_ratio": "How often the two models give different classes, and the limit.",
     "rollout_decision_timestamp_seconds": "When a rollout last ended in this way.",
     "join_entries": "Ids that the feedback join holds.",
     "join_sample_ratio": "Share of ids that the join keeps: under 1 past its size limit.",
     "consumer_lag": "Records that a group has not committed.",
     "consumer_offset_total": "A group's committed offset.",
-    "offsets_lost_total": "Records that retention deleted before a group read them.",
+    "offsets_lost_total": "Records deleted unread, by retention or with their topic.",
     "monitor_labels_total": "Label messages that this monitor consumed.",
     "feedback_total": "Feedback messages that this monitor consumed, by what became of them.",
     "kafka_up": "1 if Kafka answers.",
@@ -64,6 +69,7 @@ class Exporter(Collector):
     intake: Intake
     lag: LagWatcher
     observer: Observer
+    most_classes: int
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
@@ -92,46 +98,57 @@ class Exporter(Collector):
                 yield "consumer_lag", place, lag.waiting
                 yield "consumer_offset_total", place, lag.committed or 0
         if snapshot:
-            yield from snapshot_points(snapshot)
+            yield from snapshot_points(snapshot, self.most_classes)
 
 
-def snapshot_points(snapshot: Snapshot) -> Iterator[_Point]:
-    served = _served_classes(snapshot)
-    for name, labels, value in (*_windows(snapshot), *_models(snapshot), *_rollout(snapshot)):
-        # A class that a reload dropped leaves no series behind, not even the old model's.
-        if served is None or labels.get("label", UNKNOWN) in served:
-            yield name, labels, value
+def snapshot_points(snapshot: Snapshot, most_classes: int) -> Iterator[_Point]:
+    yield from _windows(snapshot, _exported_classes(snapshot, most_classes))
+    yield from _models(snapshot)
+    yield from _rollout(snapshot)
     for pool, shelf in snapshot.pools.items():
         yield "join_entries", {"pool": pool}, shelf.size
         yield "join_sample_ratio", {"pool": pool}, 0.5**shelf.level
 
 
-def _served_classes(snapshot: Snapshot) -> set[str] | None:
-    if not (deployment := snapshot.deployment):
-        return None
-    baselines = [snapshot.baselines[v] for v in (deployment.active, deployment.candidate) if v]
-    if not all(baselines):
-        return None
-    return {UNKNOWN}.union(*(baseline.classes for baseline in baselines if baseline))
+def _exported_classes(snapshot: Snapshot, most: int) -> set[str]:
+    """Return the deployed models' commonest classes in training, which are the same at each scrape.
+
+    A class that a reload dropped leaves no series behind, not even the old model's.
+    """
+    deployment = snapshot.deployment
+    versions = filter(None, (deployment.active, deployment.candidate)) if deployment else ()
+    baselines = [snapshot.baselines[version] for version in versions]
+    mixes: list[Mapping[str, float]] = [each.label_shares for each in baselines if each]
+    if not (baselines and all(baselines)):
+        # Without a model's file, its classes are those that have been seen.
+        day = snapshot.windows["24h"]
+        seen = [t.labels for t in day.traffic.values()] + [q.verdicts for q in day.quality.values()]
+        mixes.append(sum(seen, Counter[str]()))
+    ranked = (sorted((-share, label) for label, share in mix.items()) for mix in mixes)
+    return {UNKNOWN} | {label for mix in ranked for _, label in mix[:most]}
 
 
-def _windows(snapshot: Snapshot) -> Iterator[_Point]:
+def _windows(snapshot: Snapshot, classes: Collection[str]) -> Iterator[_Point]:
     for window, view in snapshot.windows.items():
         yield "unmatched_feedback", {"window": window}, view.unmatched
         for (model, sample), quality in view.quality.items():
-            yield from _quality(quality, {"model": model, "window": window, "sample": sample})
+            labels = {"model": model, "window": window, "sample": sample}
+            yield from _quality(quality, labels, classes)
         for model, traffic in view.traffic.items():
             labels = {"model": model, "window": window}
-            yield from _traffic(traffic, labels)
+            yield from _traffic(traffic, labels, classes)
             if baseline := snapshot.baselines[model]:
-                yield "label_drift", labels, label_drift(traffic.labels, baseline.label_shares)
+                yield "label_drift", labels, label_drift(traffic, baseline)
 
 
-def _quality(quality: Quality, labels: dict[str, str]) -> Iterator[_Point]:
+def _quality(
+    quality: Quality, labels: dict[str, str], classes: Collection[str]
+) -> Iterator[_Point]:
     summary = quality.summary
     for label, scores in summary.classes.items():
-        yield from _scores("", scores, labels | {"label": label})
-        yield "verdicts", labels | {"label": label}, quality.verdicts[label]
+        if label in classes:
+            yield from _scores("", scores, labels | {"label": label})
+            yield "verdicts", labels | {"label": label}, quality.verdicts[label]
     yield from _scores("overall_", summary.micro, labels | {"average": "micro"})
     yield from _scores("overall_", summary.macro, labels | {"average": "macro"})
     yield "overall_verdicts", labels, quality.verdicts.total()
@@ -144,14 +161,18 @@ def _scores(prefix: str, scores: Scores, labels: dict[str, str]) -> Iterator[_Po
     yield f"{prefix}f1", labels, scores.f1
 
 
-def _traffic(traffic: Traffic, labels: dict[str, str]) -> Iterator[_Point]:
+def _traffic(
+    traffic: Traffic, labels: dict[str, str], classes: Collection[str]
+) -> Iterator[_Point]:
     yield "window_documents", labels, traffic.documents
+    yield "window_opinions", labels, traffic.opinions
     yield "abstention_ratio", labels, traffic.abstention
     yield "estimated_accuracy", labels, traffic.estimated_accuracy
     yield "unknown_terms_ratio", labels, traffic.unknown_share
     total = traffic.labels.total()
     for label, count in traffic.labels.items():
-        yield "label_ratio", labels | {"label": label}, count / total
+        if label in classes:
+            yield "label_ratio", labels | {"label": label}, count / total
 
 
 def _models(snapshot: Snapshot) -> Iterator[_Point]:
@@ -159,6 +180,7 @@ def _models(snapshot: Snapshot) -> Iterator[_Point]:
     for model, baseline in snapshot.baselines.items():
         if baseline:
             yield "training_accuracy", {"model": model}, baseline.accuracy
+            yield "training_abstention_ratio", {"model": model}, baseline.abstention
             yield "training_unknown_terms_ratio", {"model": model}, baseline.unknown_share
         if deployment and (role := deployment.role(model)):
             yield "deployed_model_info", {"model": model, "role": role}, 1
@@ -179,6 +201,9 @@ def _rollout(snapshot: Snapshot) -> Iterator[_Point]:
     labels = {"candidate": deployment.candidate}
     yield "rollout_traffic_ratio", labels | {"mode": deployment.mode}, deployment.percent / 100
     yield "rollout_pairs", labels, evidence.pairs
+    if found := evidence.disagreement:
+        for kind, share in {"observed": found.share, "limit": found.limit}.items():
+            yield "rollout_disagreement_ratio", labels | {"kind": kind}, share
     if evidence.pairs:
         yield "rollout_accuracy", labels | {"role": "active"}, evidence.active_accuracy
         yield "rollout_accuracy", labels | {"role": "candidate"}, evidence.candidate_accuracy

@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -22,18 +21,18 @@ from workers.monitor.entries import (
     Entry,
     Feedback,
     Label,
+    Other,
     Outcome,
     changes,
     with_feedback,
     with_label,
 )
 from workers.monitor.messages import LabelRecord
-from workers.monitor.traffic import count_traffic
+from workers.monitor.traffic import count_agreement, count_traffic
 from workers.store.join import TOP_TIER, JoinStore, Pool, Stored, Swap, tiers_of
 from workers.store.windows import Change
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
-_LABEL_FIELDS = attrgetter(*Label._fields)
 
 # A Feedback, or the fields of a Label: a plain tuple is several times quicker to make.
 _News = tuple[Any, ...]
@@ -48,23 +47,34 @@ class Joiner:
     rollouts: Callable[[], Mapping[frozenset[str], str]]
 
     def add_labels(self, records: Sequence[LabelRecord], now: int) -> None:
-        traffic = [(now, cell, amount) for cell, amount in count_traffic(records).items()]
+        rollouts = self.rollouts()
+        cells = count_traffic(records) | count_agreement(records, rollouts, self.classes)
+        traffic = [(now, cell, amount) for cell, amount in cells.items()]
         ids = _hashes([record.id for record in records])
         # Levels only rise on an open shelf, so what is outside the sample now will stay outside.
         if level := self.store.level(self.store.open_shelf(Pool.LABELS, now)):
             kept = (tiers_of(ids) >= level) | np.array([bool(r.review) for r in records], bool)
             ids, records = ids[kept], list(compress(records, kept.tolist()))
-        self._apply(ids, map(_LABEL_FIELDS, records), traffic, now)
+        # Without its confidence, the other model's opinion is the same news for many ids.
+        news = [
+            (r.model, r.label, r.review, r.truth, r.other and Other(r.other.model, r.other.label))
+            for r in records
+        ]
+        self._apply(ids, news, traffic, rollouts, now)
 
     def add_feedback(self, items: Sequence[tuple[str, Feedback]], now: int) -> Counter[Outcome]:
         ids = _hashes([id_ for id_, _ in items])
-        return self._apply(ids, (feedback for _, feedback in items), [], now)
+        return self._apply(ids, (feedback for _, feedback in items), [], self.rollouts(), now)
 
     def _apply(
-        self, ids: U64, news: Iterable[_News], traffic: list[Change], now: int
+        self,
+        ids: U64,
+        news: Iterable[_News],
+        traffic: list[Change],
+        rollouts: Mapping[frozenset[str], str],
+        now: int,
     ) -> Counter[Outcome]:
         ids, codes, cases = _first_cases(ids, news)
-        rollouts = self.rollouts()
         outcomes: Counter[Outcome] = Counter()
         while len(ids) or traffic:
             round_ = _Round(self, rollouts, now)

@@ -1,15 +1,24 @@
 """Label and feedback messages, as the monitor and `export` read them."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import msgspec
 
 from textcls.decoding import parse_json
 from textcls.documents import to_id, to_label
 from textcls.errors import InputError
-from workers.monitor.entries import Feedback, Label, Other
+from workers.monitor.entries import Feedback, Label
 
 MAX_LABEL_CHARACTERS = 500
+
+
+class OtherRecord(msgspec.Struct, gc=False):
+    """What the model that did not serve a document said of it."""
+
+    model: str
+    label: str | None
+    confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
 
 class LabelRecord(msgspec.Struct, gc=False):
@@ -22,7 +31,7 @@ class LabelRecord(msgspec.Struct, gc=False):
     known: float = 1.0
     truth: str | None = None
     review: str | None = None
-    other: Other | None = None
+    other: OtherRecord | None = None
 
 
 _LABEL = msgspec.json.Decoder(LabelRecord)

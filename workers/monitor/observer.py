@@ -1,8 +1,8 @@
-"""Reads what all monitors have counted, once a second, and rolls back a canary that is worse."""
+"""Reads what all monitors have counted, once a second, and rolls back a canary that is bad."""
 
 import logging
-import time
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -10,7 +10,7 @@ import msgspec
 from textcls.errors import TextclsError
 from workers.background import Background
 from workers.monitor.catalog import Baseline, Catalog
-from workers.monitor.comparison import compare
+from workers.monitor.disagreement import weigh
 from workers.monitor.quality import Quality, Sample, measure_quality
 from workers.monitor.settings import QualitySettings
 from workers.monitor.traffic import Traffic, measure_traffic
@@ -19,7 +19,7 @@ from workers.store.deployment import Deployment
 from workers.store.join import Pool, Shelf
 from workers.store.registry import Registry
 from workers.store.rollouts import Decision, Evidence, decisions, end_rollout
-from workers.store.windows import WINDOWS, Cell, Labelled, Unmatched, Verdict, Windows
+from workers.store.windows import Counts, Labelled, Unmatched, Verdict, Windows, read_windows
 
 log = logging.getLogger(__name__)
 
@@ -59,47 +59,55 @@ class Observer(Background):
         self._windows = Windows(registry.redis, registry.namespace)
         self._join = settings.open_join(registry.redis, registry.namespace)
         self._labelled: deque[tuple[float, int]] = deque(maxlen=_HISTORY)
+        self._warned_of: str | None = None
 
     def step(self) -> None:
         snapshot = None
         try:
             with reaching(self._registry.redis):
-                self._guard_canary()
-                snapshot = self._observe(time.time())
+                deployment, cells = self._catalog.refresh(), read_windows(self._registry)
+                evidence = weigh(self._registry, self._catalog, deployment, cells)
+                # First, so that nothing that fails later can keep a bad canary serving.
+                if deployment and evidence and self._guard_canary(deployment, evidence):
+                    deployment, evidence = self._catalog.refresh(), None
+                snapshot = self._observe(deployment, cells, evidence)
             self.problem = None
         except TextclsError as error:
             self.problem = str(error)
         finally:
             self.snapshot = snapshot
 
-    def _guard_canary(self) -> None:
-        deployment = self._catalog.refresh()
-        if not (deployment and deployment.mode == "canary" and self._settings.auto_rollback):
-            return
-        evidence = compare(self._registry, deployment)
-        if not (evidence and evidence.finding == "worse"):
-            return
-        if end_rollout(self._registry, deployment, "rolled back", evidence):
-            details = {"model": deployment.candidate, **msgspec.structs.asdict(evidence)}
-            log.warning("canary rolled back", extra=details)
+    def _guard_canary(self, deployment: Deployment, evidence: Evidence) -> bool:
+        """Return whether the rollout is over."""
+        details = {"model": deployment.candidate, **msgspec.to_builtins(evidence)}
+        if evidence.condemns and deployment.mode == "canary" and self._settings.auto_rollback:
+            if end_rollout(self._registry, deployment, "rolled back", evidence):
+                log.warning("canary rolled back", extra=details)
+            return True
+        disagreement = evidence.disagreement
+        if disagreement and disagreement.is_suspect and self._warned_of != deployment.rollout:
+            self._warned_of = deployment.rollout
+            log.warning("the candidate %s, and is left running", disagreement, extra=details)
+        return False
 
-    def _observe(self, now: float) -> Snapshot:
-        deployment = self._catalog.refresh()
+    def _observe(
+        self, deployment: Deployment | None, cells: Mapping[str, Counts], evidence: Evidence | None
+    ) -> Snapshot:
+        now = self._registry.now()
         self._join.tidy(int(now))
         self._labelled.append((now, self._windows.labelled()))
-        cells = {window: self._windows.read(window, now) for window in WINDOWS}
         models = _reported_models(deployment, list(cells.values()))
         return Snapshot(
             deployment,
             {model: self._catalog.baseline(model) for model in models},
             {window: self._view(counts, set(models)) for window, counts in cells.items()},
             {pool: self._join.pool(pool) for pool in Pool},
-            compare(self._registry, deployment),
+            evidence,
             decisions(self._registry, deployment),
             self._throughput(),
         )
 
-    def _view(self, cells: dict[Cell, int], models: set[str]) -> WindowView:
+    def _view(self, cells: Counts, models: set[str]) -> WindowView:
         own = {cell: n for cell, n in cells.items() if getattr(cell, "model", None) in models}
         quality = measure_quality(own, self._catalog.classes)
         return WindowView(quality, measure_traffic(own), cells.get(Unmatched(), 0))
@@ -114,7 +122,7 @@ class Observer(Background):
         ]
 
 
-def _reported_models(deployment: Deployment | None, windows: list[dict[Cell, int]]) -> list[str]:
+def _reported_models(deployment: Deployment | None, windows: list[Counts]) -> list[str]:
     roles = (deployment.active, deployment.candidate, deployment.previous) if deployment else ()
     models = [model for model in roles if model]
     former: list[str] = []

@@ -64,7 +64,9 @@ class Monitor:
     def run(self, stop: threading.Event) -> None:
         settings = self._settings
         metrics = CollectorRegistry()
-        metrics.register(Exporter(self._intake, self._lag, self._observer))
+        metrics.register(
+            Exporter(self._intake, self._lag, self._observer, settings.quality.metric_classes)
+        )
         ProcessCollector(registry=metrics)
         with (
             serve_endpoints(settings.endpoints, MONITOR_PORT, metrics, self.health),

@@ -16,7 +16,10 @@ class QualitySettings:
     join_capacity: int = setting(
         2_000_000, "The most ids that the join keeps in Redis. Past it, it samples.", min=1_000
     )
-    auto_rollback: bool = setting(True, "Withdraw a canary that is significantly worse.")
+    auto_rollback: bool = setting(True, "Withdraw a canary that is significantly worse, or broken.")
+    metric_classes: int = setting(
+        200, "The most classes of a model that get their own Prometheus series.", min=0
+    )
 
     def open_join(self, redis: Redis, namespace: str) -> JoinStore:
         seconds = round(self.join_hours * 3_600)

@@ -17,6 +17,27 @@ _KEPT = 100
 
 Action = Literal["promoted", "aborted", "rolled back"]
 Finding = Literal["worse", "better", "undecided"]
+Standing = Literal["too few", "plausible", "overruled", "active drifts", "broken"]
+
+
+class Disagreement(msgspec.Struct, frozen=True):
+    """How often two models gave different classes, of those that both have."""
+
+    window: str
+    documents: int
+    share: float
+    limit: float  # the most that a candidate as good as the active model could give
+    standing: Standing
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.standing in ("active drifts", "broken")
+
+    def __str__(self) -> str:
+        return (
+            f"disagrees on {self.share:.1%} of {self.documents:,} documents "
+            f"(limit {self.limit:.1%})"
+        )
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -30,7 +51,13 @@ class Evidence(msgspec.Struct, frozen=True):
     difference: float | None
     low: float
     high: float
-    finding: Finding
+    finding: Finding  # of the paired verdicts
+    disagreement: Disagreement | None = None
+
+    @property
+    def condemns(self) -> bool:
+        broken = self.disagreement is not None and self.disagreement.standing == "broken"
+        return broken or self.finding == "worse"
 
 
 class Decision(msgspec.Struct, frozen=True):

@@ -4,11 +4,14 @@ A window is a running total and the time buckets that make it up. A bucket that 
 subtracted from the total, so reading a window costs the same however long the window is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
 from redis import Redis
+
+from workers.store.connection import reaching
+from workers.store.registry import Registry
 
 
 class Window(NamedTuple):
@@ -50,6 +53,26 @@ class KnownSum(msgspec.Struct, frozen=True, array_like=True, tag="known"):
     model: str
 
 
+class Opinion(msgspec.Struct, frozen=True, array_like=True, tag="opinion"):
+    """What a model said of a document that the other model of a rollout served."""
+
+    model: str
+    label: str | None
+
+
+class OpinionConfidenceSum(msgspec.Struct, frozen=True, array_like=True, tag="opinion confidence"):
+    """In units of 1/SCALE, over the opinions that name a label."""
+
+    model: str
+
+
+class Agreement(msgspec.Struct, frozen=True, array_like=True, tag="agreement"):
+    """A document to which each model of a rollout gave a class that both have."""
+
+    rollout: str
+    same: bool
+
+
 class Pair(msgspec.Struct, frozen=True, array_like=True, tag="pair"):
     """A document that two models scored. It counts for the whole rollout, not in a window."""
 
@@ -62,7 +85,18 @@ class Pair(msgspec.Struct, frozen=True, array_like=True, tag="pair"):
 # Sums are integers so that an emptied window returns to exactly nothing.
 SCALE = 10_000
 
-Cell = Verdict | Unmatched | Labelled | ConfidenceSum | KnownSum | Pair
+Cell = (
+    Verdict
+    | Unmatched
+    | Labelled
+    | ConfidenceSum
+    | KnownSum
+    | Opinion
+    | OpinionConfidenceSum
+    | Agreement
+    | Pair
+)
+Counts = Mapping[Cell, int]
 Change = tuple[int, Cell, int]  # a time, a cell of the buckets that hold it, and what to add
 
 _CELL = msgspec.json.Decoder(Cell)
@@ -115,9 +149,10 @@ _READ_LUA = f"""{_ADD}
 local window = KEYS[1]
 for _, start in ipairs(redis.call('ZRANGEBYSCORE', window .. ':buckets', '-inf', ARGV[1])) do
   local cells = redis.call('HGETALL', window .. ':' .. start)
-  for i = 1, #cells, 2 do add(window, cells[i], 0 - cells[i + 1]) end
+  -- Deleting comes first: a full Redis then lets the script go on.
   redis.call('UNLINK', window .. ':' .. start)
   redis.call('ZREM', window .. ':buckets', start)
+  for i = 1, #cells, 2 do add(window, cells[i], 0 - cells[i + 1]) end
 end
 return cjson.encode(redis.call('HGETALL', window))
 """
@@ -148,7 +183,10 @@ class Windows:
         self._read = redis.register_script(_READ_LUA)
 
     def read(self, window: str, now: float) -> dict[Cell, int]:
-        """Return the counts of the window's length, plus at most one bucket."""
+        """Return the counts of the window's length, plus at most one bucket.
+
+        What is older is dropped for every reader, so `now` must come from Redis's clock.
+        """
         seconds, bucket_seconds = WINDOWS[window]
         reply = self._read([f"{self._prefix}window:{window}"], [now - seconds - bucket_seconds])
         # One JSON reply parses far faster than thousands of Redis strings.
@@ -162,3 +200,10 @@ class Windows:
     def labelled(self) -> int:
         """Count the label messages that all monitors have read."""
         return int(self._redis.hget(f"{self._prefix}totals", "labelled") or 0)
+
+
+def read_windows(registry: Registry) -> dict[str, Counts]:
+    """Return each window's counts as of now, shortest first."""
+    windows, now = Windows(registry.redis, registry.namespace), registry.now()
+    with reaching(registry.redis):
+        return {window: windows.read(window, now) for window in WINDOWS}

@@ -2,21 +2,8 @@ import pytest
 
 from tests.workers.monitor.joining import label
 from tests.workers.monitor.observing import Observing
-from workers.cli import main
 from workers.monitor.comparison import compare
 from workers.store.rollouts import decisions, end_rollout
-
-
-@pytest.fixture
-def rollout(cli, registry, monkeypatch, capsys):
-    for name, value in cli.env.items():
-        monkeypatch.setenv(name, value)
-
-    def run(*arguments):
-        status = main(["rollout", *arguments])
-        return status, "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture
@@ -83,6 +70,28 @@ def test_the_command_compares_and_promotes(start, rollout, registry, weak_model)
     assert rollout("promote")[0] == 0
     assert registry.deployment().active == weak_model.version
     assert f"shadow {weak_model.version} promoted: +40.0 points" in rollout()[1]
+
+
+def test_promoting_without_evidence_needs_force(rollout, registry, model, weak_model):
+    registry.publish(model)
+    registry.publish(weak_model, "shadow", 10)
+    status, shown = rollout("promote")
+    assert (status, registry.deployment().active) == (1, model.version)
+    assert "no evidence" in shown and "--force" in shown
+    assert rollout("promote", "--force")[0] == 0
+    assert registry.deployment().active == weak_model.version
+
+
+def test_a_full_redis_does_not_stop_a_rollback_from_being_tried(start, registry, monkeypatch):
+    rollout = start("canary", 0, 40, auto_rollback=False).deployment.rollout
+    tried, later = [], registry.now() + 600
+    monkeypatch.setattr(registry, "abort", tried.append)
+    # The 5m window then has a bucket to subtract, which is a write.
+    monkeypatch.setattr(registry, "now", lambda: later)
+    registry.redis.config_set("maxmemory", 1)
+    snapshot = Observing(registry).snapshot()
+    assert tried == [rollout]
+    assert not snapshot.windows["5m"].traffic and snapshot.windows["1h"].traffic
 
 
 def test_promoting_a_worse_model_needs_force(start, rollout, registry, model, weak_model):

@@ -106,11 +106,19 @@ function intervalPlot({ low, high, difference, finding }) {
 
 const FINDINGS = { worse: "Significantly worse", better: "Significantly better", undecided: "No clear difference yet" };
 
+const STANDINGS = {
+  broken: "The candidate looks broken",
+  "active drifts": "Past the limit, but the active model drifts",
+  overruled: "Past the limit, but paired verdicts overrule it",
+};
+
 export function showRollout({ rollout, decisions }) {
   const evidence = (e) => `${points(e.difference)} points (${points(e.low)} to ${points(e.high)}) on ${count(e.pairs)} paired verdicts`;
+  const differing = (d) => `on ${percent(d.share)} of ${count(d.documents)} documents (limit ${percent(d.limit)})`;
   const past = (d) => html("li", {},
     html("code", {}, d.candidate), ` ${d.action}, ${new Date(1000 * d.time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })}`,
-    d.evidence.pairs ? `: ${evidence(d.evidence)}` : "");
+    d.evidence.pairs ? `: ${evidence(d.evidence)}` : "",
+    d.evidence.disagreement ? `; disagreed ${differing(d.evidence.disagreement)}` : "");
   const parts = [];
   if (!rollout) parts.push(html("p", { class: "note" }, "No rollout is running. Start one with ", html("code", {}, "textcls publish MODEL --canary 10"), "."));
   else {
@@ -119,6 +127,9 @@ export function showRollout({ rollout, decisions }) {
       html("strong", { class: e.finding }, e.pairs ? FINDINGS[e.finding] : "Waiting for paired verdicts"),
       html("span", { class: "note" }, `${rollout.mode} on ${rollout.percent}% of documents`)));
     if (e.pairs) parts.push(intervalPlot(e), html("p", { class: "note" }, `Candidate ${percent(e.candidate_accuracy)}, active ${percent(e.active_accuracy)}: ${evidence(e)}.`));
+    const d = e.disagreement;
+    if (d?.standing in STANDINGS) parts.push(html("p", {}, html("strong", { class: d.standing === "broken" ? "worse" : "" }, STANDINGS[d.standing])));
+    if (d) parts.push(html("p", { class: "note" }, `In the last ${d.window}, the models disagree ${differing(d)}.`));
   }
   show("rollout", parts, decisions.length > 0 && html("ul", { class: "note" }, decisions.map(past)));
 }
