@@ -34,14 +34,15 @@ def _check(status: RedisStatus, registry: Registry) -> None:
     with reaching(registry.redis):
         memory = registry.redis.info("memory")
     status.up, status.memory = True, memory["used_memory"]
-    if limit := memory.get("maxmemory"):
+    if limit := memory.get("maxmemory", 0):
         if (policy := memory.get("maxmemory_policy", "noeviction")) != "noeviction":
             status.problems.append(f"Redis may evict models ({policy}): set noeviction")
         if status.memory > 0.9 * limit:
             status.problems.append(f"Redis has used {status.memory / limit:.0%} of maxmemory")
 
     status.workers, status.deployment = live_workers(registry), registry.deployment()
-    if not status.workers:
+    # A full Redis may be refusing their reports.
+    if not status.workers and not 0 < limit < status.memory:
         status.problems.append("no worker is running: start `textcls worker`")
     if not monitor_is_live(registry):
         status.problems.append("no monitor is running: start `textcls monitor`")

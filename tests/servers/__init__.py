@@ -5,6 +5,7 @@ from tests.servers.kafka import KafkaServer
 from tests.servers.kafka_cluster import KafkaCluster
 from tests.servers.processes import Unavailable, free_port, wait_until
 from tests.servers.prometheus import PrometheusServer
+from tests.servers.proxy import Proxy
 from tests.servers.redis import RedisServer
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "KafkaCluster",
     "KafkaServer",
     "PrometheusServer",
+    "Proxy",
     "RedisServer",
     "Service",
     "Unavailable",

@@ -1,6 +1,7 @@
 """Run `textcls` as a user does, in a process of its own."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -50,6 +51,11 @@ class Service(Controls):
     def metric(self, name, **labels):
         """Sum those series; 0 if there is none."""
         return sum(value for _, value in self.samples(name, **labels))
+
+    def connected_processes(self):
+        """Return the id of each of a worker's processes that has reached Kafka, oldest first."""
+        lines = [line for line in self.log.splitlines() if '"connected to Kafka"' in line]
+        return list(dict.fromkeys(json.loads(line)["pid"] for line in lines))
 
     def wait_for_log(self, text, **limits):
         self.wait_until(lambda: text in self.log, f"{text!r} in the log", **limits)

@@ -1,5 +1,7 @@
 """One Redis."""
 
+from contextlib import contextmanager
+
 import redis
 
 from tests.servers.processes import Server, free_port, make_certificate, require, use_containers
@@ -46,6 +48,22 @@ class RedisServer(Server):
     def flush(self):
         with self.client() as client:
             client.flushall()
+
+    @contextmanager
+    def full(self):
+        """Put it over its maxmemory."""
+        with self.client() as client:
+            client.config_set("maxmemory", 1)
+            yield
+            client.config_set("maxmemory", 0)
+
+    @contextmanager
+    def as_replica_of(self, address):
+        """Its connections stay open, and it keeps its data until that primary answers."""
+        with self.client() as client:
+            client.replicaof(*address.split(":"))
+            yield
+            client.replicaof("NO", "ONE")
 
     @property
     def env(self):

@@ -41,13 +41,13 @@ def activate(
 ) -> None:
     """Serve a model that is already published."""
     registry = open_registry(settings, names.namespace)
-    print(describe_change(registry.deployment(), registry.activate(version)))
+    print(describe_change(registry.restore(), registry.activate(version)))
 
 
 def rollback(names: Names, settings: RegistrySettings) -> None:
     """Serve the model that was active before this one."""
     registry = open_registry(settings, names.namespace)
-    print(describe_change(registry.deployment(), registry.rollback()))
+    print(describe_change(registry.restore(), registry.rollback()))
 
 
 models = {"list": show, "activate": activate, "rollback": rollback}

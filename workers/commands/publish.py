@@ -44,7 +44,7 @@ def publish(
         mode, percent = "canary", canary
     model = read_model(model_path)
     registry = open_registry(settings, names.namespace)
-    before = registry.restore() if if_none else registry.deployment()
+    before = registry.restore()
     if if_none and before:
         print(f"Model {before.active} stays active.")
     else:

@@ -1,19 +1,27 @@
 """Reaching Redis, and saying in one line why it can't be reached."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import redis
 from redis.client import Pipeline
+from redis.connection import AbstractConnection
 
 from textcls.errors import ConfigError, TextclsError
 from workers.settings import RedisSettings
+
+log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 5.0
 
 
 class StoreError(TextclsError):
     """Redis is out of reach, or refused a command."""
+
+
+class StoreFullError(StoreError):
+    """Redis is over its maxmemory. It still reads and deletes."""
 
 
 def connect(settings: RedisSettings) -> redis.Redis:
@@ -33,6 +41,7 @@ def connect(settings: RedisSettings) -> redis.Redis:
             socket_connect_timeout=TIMEOUT_SECONDS,
             # Each read waits its turn for the GIL, so a busy worker needs a model in few reads.
             socket_read_size=4 << 20,
+            redis_connect_func=_greet_primary,
             **tls,
         )
     except ValueError:
@@ -41,6 +50,19 @@ def connect(settings: RedisSettings) -> redis.Redis:
             "--redis-url takes redis://HOST:PORT/DB, or rediss:// for TLS; "
             "put a password in TEXTCLS_REDIS_PASSWORD"
         ) from None
+
+
+def _greet_primary(connection: AbstractConnection) -> None:
+    """A replica answers reads, so it would pass for a Redis that works."""
+    connection.on_connect()  # type: ignore[no-untyped-call]
+    # Unlike ROLE and INFO, this is open to every user.
+    connection.send_command("HELLO")  # type: ignore[no-untyped-call]
+    try:
+        about = connection.read_response()
+    except redis.ResponseError:  # a proxy may not know the command
+        return
+    if b"replica" in (about.values() if isinstance(about, dict) else about):
+        raise redis.ConnectionError("it is a replica, and textcls needs the primary")
 
 
 def address(client: redis.Redis) -> str:
@@ -62,7 +84,13 @@ def reaching(client: redis.Redis) -> Iterator[None]:
     except redis.RedisError as error:
         # A pipeline's error starts by quoting the command, with its data.
         cause = str(error).rpartition("caused error: ")[2][:300]
-        raise StoreError(f"can't use Redis at {address(client)}: {cause}") from None
+        if "read only replica" in cause:
+            # After a failover the address leads to the new primary, but open connections don't.
+            log.warning("Redis at %s has become a replica; connecting again", address(client))
+            client.connection_pool.update_active_connections_for_reconnect()
+            client.connection_pool.disconnect(inuse_connections=False)
+        kind = StoreFullError if isinstance(error, redis.OutOfMemoryError) else StoreError
+        raise kind(f"can't use Redis at {address(client)}: {cause}") from None
 
 
 def transact[T](client: redis.Redis, keys: Sequence[str], body: Callable[[Pipeline], T]) -> T:

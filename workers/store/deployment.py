@@ -120,13 +120,22 @@ class Deployment(msgspec.Struct):
 
     def prune(self) -> None:
         """Keep the models that have a role or a pin, the epochs in use, and a few spares."""
-        spare = [v for v, m in self.models.items() if not self.role(v) and m.pinned is None]
-        spare.sort(key=lambda version: self.models[version].published_at)
-        for version in spare[:-SPARE_MODELS]:
+        for version in self._spares()[:-SPARE_MODELS]:
             del self.models[version]
         for version, model in self.models.items():
             recent = model.epochs[-1 - SPARE_EPOCHS * (version == self.active) :]
             model.epochs = [e for e in model.epochs if e in recent or e.number in (0, model.pinned)]
+
+    def has_pruned(self, version: str, earlier: Deployment) -> bool:
+        """Say whether pruning explains why this record lacks a model of an earlier one."""
+        published_at = earlier.models[version].published_at
+        newer = [v for v, model in self.models.items() if model.published_at > published_at]
+        return self.origin == earlier.origin and len(newer) >= SPARE_MODELS <= len(self._spares())
+
+    def _spares(self) -> list[str]:
+        """Oldest first."""
+        spares = [v for v, m in self.models.items() if not self.role(v) and m.pinned is None]
+        return sorted(spares, key=lambda version: self.models[version].published_at)
 
 
 class _Header(msgspec.Struct):

@@ -1,6 +1,7 @@
 """The registry's copy on disk, from which a Redis that lost its data is refilled."""
 
 import fcntl
+import logging
 import os
 import re
 from collections.abc import Callable, Collection
@@ -9,7 +10,9 @@ from pathlib import Path
 import msgspec
 
 from textcls.modelfile import write_atomically
-from workers.store.deployment import Deployment, RegistryError, decode_deployment
+from workers.store.deployment import Deployment, RegistryError, decode_deployment, model_name
+
+log = logging.getLogger(__name__)
 
 _RECORD = "deployment.json"
 _OURS = re.compile(r"[0-9a-f]{12}\.(model|\d+\.idf)")
@@ -32,8 +35,13 @@ class ModelDirectory:
             return None
 
     def deployment(self) -> Deployment | None:
+        """Return None unless there is a record that can be read."""
         data = self.read(_RECORD)
-        return None if data is None else decode_deployment(data, str(self.path / _RECORD))
+        try:
+            return None if data is None else decode_deployment(data, str(self.path / _RECORD))
+        except RegistryError as error:
+            log.debug("the model directory can't be read: %s", error)
+            return None
 
     def save(
         self,
@@ -41,11 +49,12 @@ class ModelDirectory:
         fetch: Callable[[str], bytes | None],
         rewrite: Collection[str] = (),
     ) -> None:
-        """Add the files that are lacking, then the record, then remove what it no longer names."""
+        """Add the files that are lacking, then the record, then remove what it has pruned."""
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if self._holds_later_than(deployment):
+            saved = self.deployment()
+            if saved and saved.follows(deployment):
                 return
             present = {path.name for path in self.path.iterdir() if _OURS.fullmatch(path.name)}
             for name in deployment.files() - present.difference(rewrite):
@@ -54,11 +63,16 @@ class ModelDirectory:
             if (record := msgspec.json.encode(deployment)) != self.read(_RECORD):
                 write_atomically(self.path / _RECORD, record)
             for name in present - deployment.files():
-                (self.path / name).unlink()
+                if name.endswith(".idf"):
+                    (self.path / name).unlink()
+            if saved:
+                self._remove_pruned_models(saved, deployment)
 
-    def _holds_later_than(self, deployment: Deployment) -> bool:
-        try:
-            saved = self.deployment()
-        except RegistryError:
-            return False
-        return saved is not None and saved.follows(deployment)
+    def _remove_pruned_models(self, saved: Deployment, deployment: Deployment) -> None:
+        """Redis may have lost its data, and then been changed from a machine without this copy."""
+        for version in saved.models.keys() - deployment.models.keys():
+            file = self.path / model_name(version)
+            if deployment.has_pruned(version, saved):
+                file.unlink(missing_ok=True)
+            else:
+                log.warning("Redis has lost model %s; `textcls publish %s` adds it", version, file)

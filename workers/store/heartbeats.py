@@ -7,6 +7,17 @@ from workers.store.registry import Registry
 
 ALIVE_SECONDS = 10
 
+# Each deletes first, so that a Redis over its maxmemory runs it.
+_WORKER_LUA = """
+redis.call('HDEL', KEYS[1], ARGV[1])
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+redis.call('EXPIRE', KEYS[1], ARGV[3])
+"""
+_MONITOR_LUA = """
+redis.call('DEL', KEYS[1])
+redis.call('SET', KEYS[1], 1, 'EX', ARGV[1])
+"""
+
 
 class Heartbeat(msgspec.Struct, frozen=True):
     worker: str
@@ -18,11 +29,9 @@ class Heartbeat(msgspec.Struct, frozen=True):
 
 
 def beat(registry: Registry, heartbeat: Heartbeat) -> None:
-    key = registry.key("workers")
-    with reaching(registry.redis), registry.redis.pipeline() as transaction:
-        transaction.hset(key, heartbeat.worker, msgspec.json.encode(heartbeat))
-        transaction.expire(key, 10 * ALIVE_SECONDS)
-        transaction.execute()
+    arguments = heartbeat.worker, msgspec.json.encode(heartbeat), 10 * ALIVE_SECONDS
+    with reaching(registry.redis):
+        registry.redis.eval(_WORKER_LUA, 1, registry.key("workers"), *arguments)
 
 
 def forget(registry: Registry, *workers: str) -> None:
@@ -43,7 +52,7 @@ def live_workers(registry: Registry) -> list[Heartbeat]:
 
 def beat_as_monitor(registry: Registry) -> None:
     with reaching(registry.redis):
-        registry.redis.set(registry.key("monitor"), 1, ex=3 * ALIVE_SECONDS)
+        registry.redis.eval(_MONITOR_LUA, 1, registry.key("monitor"), 3 * ALIVE_SECONDS)
 
 
 def monitor_is_live(registry: Registry) -> bool:

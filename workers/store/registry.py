@@ -1,4 +1,4 @@
-"""Models and IDF epochs in Redis. Each change is one transaction on the deployment record."""
+"""Models and IDF epochs in Redis. Each change is one switch of the deployment record."""
 
 import logging
 import math
@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from redis import Redis
-from redis.client import Pipeline
 
 from textcls.arrays import F32
 from textcls.errors import ModelFileError
@@ -18,7 +17,7 @@ from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model
 from textcls.settings import setting
 from workers.settings import RedisSettings
-from workers.store.connection import StoreError, address, connect, reaching, transact
+from workers.store.connection import StoreError, StoreFullError, address, connect, reaching
 from workers.store.deployment import (
     FORMAT,
     Deployment,
@@ -33,13 +32,14 @@ from workers.store.deployment import (
 )
 from workers.store.directory import ModelDirectory, default_root
 from workers.store.packing import pack_idf, unpack_idf
+from workers.store.switch import Switch
 
 log = logging.getLogger(__name__)
 
 _PIECE_BYTES = 2**20
 NO_MODEL = "no model is published: run `textcls publish MODEL`"
 
-# Changes the record, given Redis's time. It may return files to store in the same transaction.
+# Changes the record, given Redis's time. It may return files to store in the same switch.
 Edit = Callable[[Deployment, float], Mapping[str, bytes] | None]
 
 
@@ -57,6 +57,10 @@ def open_registry(settings: RegistrySettings, namespace: str) -> Registry:
     return Registry(client, namespace, ModelDirectory(root / f"{namespace}.models"))
 
 
+def _is_later(copy: Deployment | None, current: Deployment | None) -> bool:
+    return copy is not None and (current is None or copy.follows(current))
+
+
 class Registry:
     """Methods raise `StoreError` if Redis fails, and `RegistryError` if the request is wrong."""
 
@@ -71,13 +75,11 @@ class Registry:
         return ":".join(map(str, (self.namespace, *parts)))
 
     def deployment(self) -> Deployment | None:
-        with reaching(self.redis):
-            data = self.redis.get(self._record)
-        place = f"{self._record} in Redis"
-        return decode_deployment(data, place) if isinstance(data, bytes) else None
+        return self._read_record()[1]
 
     def require_deployment(self) -> Deployment:
-        if (deployment := self.deployment()) is None:
+        """Return the record, restored first if the model directory holds a later one."""
+        if (deployment := self._read_latest_record()[1]) is None:
             raise RegistryError(NO_MODEL)
         return deployment
 
@@ -213,27 +215,45 @@ class Registry:
 
         Return the record that is then in Redis.
         """
-        try:
-            saved = self.directory.deployment()
-        except RegistryError as error:
-            log.debug("the model directory can't be read: %s", error)
-            saved = None
+        saved = self.directory.deployment()
         copy = saved if known is None or (saved and saved.revision > known.revision) else known
+        with Switch(self.redis, self._record) as switch:
+            while True:
+                record, current = self._read_record()
+                behind = _is_later(copy, current)
+                wanted = copy if behind else current
+                files = {
+                    self.key("file", name): data
+                    for name in (self.missing_files(wanted) if wanted else ())
+                    if (data := held(name) or self.directory.read(name))
+                }
+                if not (files or behind):
+                    return current
+                try:
+                    switch.upload(files)
+                except StoreFullError:
+                    if behind:
+                        raise
+                    return current  # a lost file must not keep workers from following a rollback
+                new = record if record and not behind else msgspec.json.encode(wanted)
+                if switch.apply(record, new, files):
+                    log.warning("restored what Redis had lost", extra={"keys": len(files) + behind})
+                    return wanted
 
-        def refill(writes: Pipeline) -> tuple[Deployment | None, int]:
-            current = self.deployment()
-            wanted = copy if copy and (current is None or copy.follows(current)) else current
-            for name in self.missing_files(wanted) if wanted else ():
-                if data := held(name) or self.directory.read(name):
-                    writes.set(self.key("file", name), data)
-            if wanted is not current:
-                writes.set(self._record, msgspec.json.encode(wanted))
-            return wanted, len(writes)
+    def _read_record(self) -> tuple[bytes | None, Deployment | None]:
+        with reaching(self.redis):
+            data = self.redis.get(self._record)
+        if not isinstance(data, bytes):
+            return None, None
+        return data, decode_deployment(data, f"{self._record} in Redis")
 
-        deployment, restored = transact(self.redis, [self._record], refill)
-        if restored:
-            log.warning("restored what Redis had lost", extra={"keys": restored})
-        return deployment
+    def _read_latest_record(self) -> tuple[bytes | None, Deployment | None]:
+        while True:
+            saved = self.directory.deployment()
+            record, deployment = self._read_record()
+            if not _is_later(saved, deployment):
+                return record, deployment
+            self.restore()
 
     def _end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
         ended = False
@@ -251,24 +271,24 @@ class Registry:
         return ended
 
     def _change(self, edit: Edit, first: str | None = None) -> Deployment:
-        def apply(writes: Pipeline) -> tuple[Deployment, Mapping[str, bytes]]:
-            if first is None:
-                deployment = self.require_deployment()
-            else:
-                deployment = self.deployment() or Deployment(uuid.uuid4().hex, first, {}, FORMAT)
-            before, now = deployment.files(), self.now()
-            files = edit(deployment, now) or {}
-            deployment.prune()
-            # The clock keeps revisions in order even if Redis went back to an old snapshot.
-            deployment.revision = max(deployment.revision + 1, int(now * 1000))
-            for name, data in files.items():
-                writes.set(self.key("file", name), data)
-            for name in before - deployment.files():
-                writes.delete(self.key("file", name))
-            writes.set(self._record, msgspec.json.encode(deployment))
-            return deployment, files
-
-        deployment, files = transact(self.redis, [self._record], apply)
+        with Switch(self.redis, self._record) as switch:
+            while True:
+                record, deployment = self._read_latest_record()
+                if deployment is None:
+                    if first is None:
+                        raise RegistryError(NO_MODEL)
+                    deployment = Deployment(uuid.uuid4().hex, first, {}, FORMAT)
+                before, now = deployment.files(), self.now()
+                files = edit(deployment, now) or {}
+                added = {self.key("file", name): data for name, data in files.items()}
+                if switch.upload(added):
+                    continue  # that took time, so start from the present record and clock
+                deployment.prune()
+                # The clock keeps revisions in order even if Redis went back to an old snapshot.
+                deployment.revision = max(deployment.revision + 1, int(now * 1000))
+                pruned = [self.key("file", name) for name in before - deployment.files()]
+                if switch.apply(record, msgspec.json.encode(deployment), added, pruned):
+                    break
         self.back_up(deployment, files)
         return deployment
 
@@ -279,7 +299,9 @@ class Registry:
         return float(seconds + microseconds / 1e6)
 
     def _stored(self, version: str) -> str:
-        if not self.redis.exists(self.key("file", model_name(version))):
+        with reaching(self.redis):
+            found = self.redis.exists(self.key("file", model_name(version)))
+        if not found:
             raise RegistryError(f"Redis has lost model {version}: publish its file again")
         return version
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -131,6 +132,7 @@ def test_a_copy_from_another_redis_overwrites_nothing(registry, redis_server, mo
     registry.publish(model)
     production = {key: registry.redis.get(key) for key in registry.redis.scan_iter()}
     redis_server.flush()
+    shutil.rmtree(registry.directory.path)
     staging = registry.publish(weak_model)
     redis_server.flush()
     registry.redis.mset(production)
