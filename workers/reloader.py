@@ -42,6 +42,16 @@ class Serving:
     percent: float = 0.0
 
 
+def _describe(error: Exception, action: str) -> str:
+    if isinstance(error, TextclsError):
+        return str(error)
+    # No document passes through this thread, so the error can't quote one.
+    cause = (
+        "out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+    )
+    return f"can't {action}: {cause[:300]}"
+
+
 class Reloader(Background):
     """`problem` says why it serves nothing, or something other than what was asked for."""
 
@@ -68,9 +78,9 @@ class Reloader(Background):
             self._follow()
             self.redis_up = True
             problem = "; ".join(self._failures) or (None if self._serving else NO_MODEL)
-        except TextclsError as error:
+        except Exception as error:
             self.redis_up = not isinstance(error, StoreError)
-            problem = str(error)
+            problem = _describe(error, "follow the published models")
         if problem and problem != self.problem:
             log.warning(problem)
         self.problem = problem
@@ -125,9 +135,9 @@ class Reloader(Background):
             return replace(served, epoch=epoch, idf=self.registry.load_idf(served.model, epoch))
         except StoreError:
             raise
-        except (TextclsError, MemoryError) as error:
+        except Exception as error:
             self.reloads["failed"] += 1
-            failures.append(str(error) or f"model {version} does not fit in memory")
+            failures.append(_describe(error, f"load model {version}"))
             return served
 
     def _held(self) -> list[Served]:

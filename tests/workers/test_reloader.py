@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from textcls.modelfile import encode_model
+from workers.redis_status import check_redis
 from workers.reloader import Reloader
+from workers.reporter import Reporter
 from workers.store.packing import pack_idf
 
 
@@ -85,6 +87,20 @@ def test_a_damaged_model_is_refused_by_name(reloader, registry, model, weak_mode
     registry.publish(model)
     assert served(reloader) == (model.version, 0)
     assert reloader.problem is None
+
+
+@pytest.mark.parametrize("step", ["restore", "load_model"])
+def test_an_unforeseen_error_names_its_cause(reloader, registry, model, step, monkeypatch, caplog):
+    def fail(*_):
+        raise OSError(27, "File too large")
+
+    registry.publish(model)
+    monkeypatch.setattr(registry, step, fail)
+    reloader.step()
+    Reporter(reloader).step()
+    assert reloader.redis_up and reloader.current() is None
+    for report in (reloader.problem, caplog.text, check_redis(registry).problems[-1]):
+        assert "OSError: [Errno 27] File too large" in report
 
 
 def test_a_damaged_candidate_takes_no_traffic(reloader, registry, model, weak_model):
