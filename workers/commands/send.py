@@ -15,6 +15,7 @@ from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits, record_size
 from workers.settings import KafkaSettings, Names
+from workers.signals import Interruption
 
 _IN_FLIGHT = 2000
 
@@ -40,9 +41,18 @@ def send(
     step = 1 if piped else int(min(max((rate or float("inf")) / 50, 1), _IN_FLIGHT))
     sent = flushed = 0
     started = time.monotonic()
-    with closing(open_producer(kafka, SizeLimits.within([limit]))) as producer:
+    stopped = False
+    with (
+        closing(open_producer(kafka, SizeLimits.within([limit]))) as producer,
+        Interruption() as interruption,
+    ):
         try:
-            while rows := list(islice(messages, step)):
+            while True:
+                with interruption.allowed():
+                    if not (rows := list(islice(messages, step))):
+                        break
+                    if rate:
+                        time.sleep(max(0, started + sent / rate - time.monotonic()))
                 keys = [None if row.id is None else str(row.id).encode() for row, _ in rows]
                 values = [value for _, value in rows]
                 for number, size in enumerate(
@@ -53,8 +63,6 @@ def send(
                             f"document {number:,} has {size:,} bytes, and {names.documents} takes "
                             f"{limit:,}: raise the topic's max.message.bytes"
                         )
-                if rate:
-                    time.sleep(max(0, started + sent / rate - time.monotonic()))
                 producer.send(names.documents, keys, values)
                 sent += len(rows)
                 if rate or sent - flushed >= _IN_FLIGHT:
@@ -63,5 +71,11 @@ def send(
         except InputError as error:
             producer.flush()
             raise InputError(f"{error} (the first {sent:,} documents were sent)") from None
+        except KeyboardInterrupt:
+            stopped = True
         producer.flush()
-    print(f"Sent {counted(sent, 'document')} to {names.documents}")
+    report = f"Sent {counted(sent, 'document')} to {names.documents}"
+    if stopped and interruption.received:
+        print(f"{report}, then stopped by {interruption.received.name}")
+        raise typer.Exit(128 + interruption.received)
+    print(report)
