@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
@@ -18,6 +18,9 @@ from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import Batch, Record, SizeLimits, record_size
 from workers.settings import KafkaSettings, Names
+from workers.store.connection import StoreError
+from workers.store.registry import Registry, RegistrySettings, open_registry
+from workers.store.replays import Replayed, last_replayed, note_replayed
 
 Again = Annotated[bool, typer.Option("--all", help="Include those that were replayed before.")]
 
@@ -25,6 +28,7 @@ Again = Annotated[bool, typer.Option("--all", help="Include those that were repl
 def show(
     names: Names,
     kafka: KafkaSettings,
+    settings: RegistrySettings,
     again: Again = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
     as_json: Annotated[
@@ -32,8 +36,11 @@ def show(
     ] = False,
 ) -> None:
     """List the dead letters that have not been replayed."""
+    registry = open_registry(settings, names.namespace)
     with Cluster(kafka) as cluster:
-        entries = (e for batch in _pending(cluster, names, again) for e in _entries(batch))
+        entries = (
+            e for batch in _pending(cluster, registry, names, again) for e in _entries(batch)
+        )
         count = 0
         for entry in islice(entries, limit):
             print(json_line(msgspec.json.encode(entry)) if as_json else printable(_line(entry)))
@@ -41,14 +48,17 @@ def show(
     print(f"{counted(count, 'dead letter')} listed", file=sys.stderr)
 
 
-def replay(names: Names, kafka: KafkaSettings, again: Again = False) -> None:
+def replay(
+    names: Names, kafka: KafkaSettings, settings: RegistrySettings, again: Again = False
+) -> None:
     """Send the dead letters back to the documents topic, each once."""
+    registry = open_registry(settings, names.namespace)
     sent, left = 0, []
     with Cluster(kafka) as cluster:
         cluster.require(names.documents)
         limit = cluster.size_limit(names.documents)
         with closing(open_producer(kafka, SizeLimits.within([limit]))) as producer:
-            for batch in _pending(cluster, names, again):
+            for batch in _pending(cluster, registry, names, again):
                 for row in range(len(batch)):
                     record = _original(cluster, batch, row)
                     if record and record_size(*record) <= limit:
@@ -60,6 +70,9 @@ def replay(names: Names, kafka: KafkaSettings, again: Again = False) -> None:
                         left.append(f"{batch.partitions[row]}@{batch.offsets[row]}")
                 producer.flush()
                 cluster.commit(names.replay_group, batch.next_offsets())
+                places = map(Replayed, batch.offsets, batch.timestamps, strict=True)
+                with _warning("once Kafka forgets this replay, a later one will repeat it"):
+                    note_replayed(registry, dict(zip(batch.partitions, places, strict=True)))
     print(f"Replayed {counted(sent, 'dead letter')} to {names.documents}")
     if left:
         raise InputError(
@@ -68,10 +81,33 @@ def replay(names: Names, kafka: KafkaSettings, again: Again = False) -> None:
         )
 
 
-def _pending(cluster: Cluster, names: Names, again: bool) -> Iterator[Batch]:
-    cluster.require(names.dead_letters)
-    starts = None if again else cluster.committed(names.replay_group, [names.dead_letters])
-    return cluster.read(names.dead_letters, starts=starts)
+def _pending(cluster: Cluster, registry: Registry, names: Names, again: bool) -> Iterator[Batch]:
+    topic = names.dead_letters
+    cluster.require(topic)
+    if again:
+        return cluster.read(topic)
+    starts = cluster.committed(names.replay_group, [topic])
+    # Kafka drops the group's position after offsets.retention.minutes.
+    if unknown := {
+        p for (_, p), end in cluster.ends(topic).items() if end and (topic, p) not in starts
+    }:
+        with _warning("dead letters that were replayed long ago may be among these"):
+            for partition, last in last_replayed(registry).items():
+                if (
+                    partition in unknown
+                    and last.timestamp in cluster.fetch(topic, partition, last.offset).timestamps
+                ):
+                    starts[topic, partition] = last.offset + 1
+    return cluster.read(topic, starts=starts)
+
+
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    """Dead letters can be listed and replayed while Redis is away."""
+    try:
+        yield
+    except StoreError as error:
+        print(printable(f"warning: {consequence}: {error}"), file=sys.stderr)
 
 
 def _original(cluster: Cluster, batch: Batch, row: int) -> Record | None:
