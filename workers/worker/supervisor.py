@@ -2,9 +2,13 @@
 
 import logging
 import multiprocessing
+import os
+import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from ctypes import c_uint64
 from multiprocessing.connection import Connection
 
 from prometheus_client import CollectorRegistry, Metric
@@ -18,24 +22,26 @@ Expose = Callable[[CollectorRegistry, Callable[[], Health]], AbstractContextMana
 Service = Callable[[threading.Event, Expose], None]
 
 _ANSWER_SECONDS = 2.0
-_STOP_SECONDS = 60.0
+_TICK_SECONDS = 0.5
+# How long a process may show no sign of life: once it runs, and while Python starts it.
+_SILENT_SECONDS, _STARTING_SECONDS = 15.0, 120.0
+# The manual asks for 30 s between SIGTERM and SIGKILL.
+_STOP_SECONDS = 25.0
 
 log = logging.getLogger(__name__)
 
 
 def supervise(service: Service, processes: int, stop: threading.Event, expose: Expose) -> None:
-    """Run copies of a picklable service. A killed one is replaced; one that fails ends all."""
+    """Run copies of a picklable service. Replace one that dies or hangs; an error ends all."""
     family = _Family()
     registry = CollectorRegistry()
     registry.register(family)
     try:
         with expose(registry, family.health):
             family.children.extend(_Child(service) for _ in range(processes))
-            while not stop.wait(0.5):
+            while not stop.wait(_TICK_SECONDS):
                 for number, child in enumerate(family.children):
-                    status = child.process.exitcode
-                    if status is not None and status > 0:
-                        raise TextclsError(child.last_words())
+                    status = child.check()
                     if status is not None and not stop.is_set():
                         log.warning("replacing a process", extra={"status": status})
                         family.children[number] = _Child(service)
@@ -48,7 +54,10 @@ class _Child:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._errors = context.SimpleQueue()
-        self.process = context.Process(target=_serve, args=(service, theirs, self._errors.put))
+        self._pulse = context.RawValue(c_uint64)
+        self._last_pulse = self._silent_ticks = 0
+        arguments = service, theirs, self._errors.put, self._pulse
+        self.process = context.Process(target=_serve, args=arguments)
         self.process.start()
         theirs.close()
         self._lock = threading.Lock()
@@ -71,8 +80,28 @@ class _Child:
                 return Health(False, False, "a process doesn't answer"), []
         return Health(True, False, "starting"), []
 
-    def last_words(self) -> str:
-        return "a worker process failed" if self._errors.empty() else str(self._errors.get())
+    def check(self) -> int | None:
+        """Call once a tick. Return the exit status of a process that needs replacing."""
+        status, pulse = self.process.exitcode, self._pulse.value
+        if status is None:
+            # Ticks, not the clock: processes that were frozen with their supervisor have not hung.
+            self._silent_ticks = self._silent_ticks + 1 if pulse == self._last_pulse else 0
+            self._last_pulse = pulse
+            if self._silent_ticks * _TICK_SECONDS > (
+                _SILENT_SECONDS if pulse else _STARTING_SECONDS
+            ):
+                log.warning("killing a silent process", extra={"child": self.process.pid})
+                self.process.kill()
+        elif not self._errors.empty():
+            raise TextclsError(self._errors.get())
+        elif status > 0 and not pulse:
+            raise TextclsError("a worker process could not start")
+        return status
+
+    def ask_to_stop(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            self.process.terminate()
+            os.kill(self.process.pid, signal.SIGCONT)  # a stopped process handles no signal
 
 
 class _Family(Collector):
@@ -96,14 +125,22 @@ class _Family(Collector):
 
     def stop(self) -> None:
         for child in self.children:
-            child.process.terminate()
+            child.ask_to_stop()
+        deadline = time.monotonic() + _STOP_SECONDS
         for child in self.children:
-            child.process.join(_STOP_SECONDS)
+            child.process.join(max(0, deadline - time.monotonic()))
             child.process.kill()
 
 
-def _serve(service: Service, pipe: Connection, report_error: Callable[[str], None]) -> None:
+def _serve(
+    service: Service, pipe: Connection, report_error: Callable[[str], None], pulse: c_uint64
+) -> None:
     stop = stop_on_signals()
+
+    def show_life() -> None:
+        while True:
+            pulse.value += 1
+            time.sleep(_TICK_SECONDS)
 
     def answer(registry: CollectorRegistry, health: Callable[[], Health]) -> None:
         with suppress(EOFError, OSError):
@@ -117,8 +154,12 @@ def _serve(service: Service, pipe: Connection, report_error: Callable[[str], Non
         threading.Thread(target=answer, args=(registry, health), daemon=True).start()
         yield
 
+    threading.Thread(target=show_life, daemon=True).start()
     try:
         service(stop, expose)
     except TextclsError as error:
         report_error(str(error))
         raise SystemExit(1) from None
+    except Exception as error:
+        report_error(f"a worker process failed ({type(error).__name__})")
+        raise
