@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.harness import MODELS, run_command, table
-from tests.corpora import SHARED, as_documents, shared_rows
+from tests.corpora import SHARED, SINGLE_LABEL, as_documents, shared_rows
 from textcls.evaluation import calibration_error
 from textcls.modelfile import read_model
 
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--preset", default="default")
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
-    corpora = options.corpora or sorted(p.parent.name for p in SHARED.glob("*/test.jsonl.gz"))
+    corpora = options.corpora or SINGLE_LABEL
     header = ["Corpus", "Accuracy, %", "Calibration error", "Training", "Peak memory"]
     rows = (ours(c, options.preset) + (theirs(c) if options.peers else []) for c in corpora)
     table(header + ["fastText", "Word SVM"] * options.peers, rows)

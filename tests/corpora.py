@@ -3,6 +3,7 @@
 import functools
 import gzip
 import json
+import os
 import random
 from pathlib import Path
 
@@ -10,7 +11,11 @@ from textcls.documents import Document
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "workers" / "demo" / "sample_news.jsonl"
-SHARED = ROOT.parent / "shared" / "data"
+SHARED = Path(os.environ.get("CORPORA", ROOT.parent / "shared" / "data"))
+SINGLE_LABEL = (
+    *("thucnews_titles", "sogou_reduced", "fudan", "newsgroups20", "waimai"),
+    *("fewclue_tnews", "fewclue_iflytek"),
+)
 
 
 def as_documents(rows):

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from textcls.arrays import F32
 from textcls.config import Config, read_config, to_config
-from textcls.documents import Document, to_document, to_label
+from textcls.documents import Document, to_label
 from textcls.errors import InputError
 from textcls.explain import Explanation, explain
 from textcls.model import Model
 from textcls.modelfile import decode_model, encode_model, read_model, write_model
+from textcls.records import to_documents
 lazy from textcls.training import train
 
 Texts = Iterable[str | Mapping[str, Any] | Document]
@@ -50,7 +51,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(config, str | PathLike):
             config = read_config(config)
         model = train(
-            [replace(to_document(d), label=n) for d, n in zip(documents, names, strict=True)],
+            [replace(d, label=n) for d, n in zip(to_documents(documents), names, strict=True)],
             config=None if config is None else to_config(config),
             preset=self.preset,
             min_precision=self.min_precision,
@@ -114,4 +115,4 @@ def _documents(items: Texts) -> Sequence[str | Document]:
     listed: list[Any] = items.to_dict("records") if hasattr(items, "columns") else list(items)  # type: ignore[attr-defined]
     if set(map(type, listed)) <= {str, Document}:
         return listed
-    return [to_document(item) for item in listed]
+    return to_documents(listed)

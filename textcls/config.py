@@ -25,7 +25,7 @@ View = Literal[
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """Users' pickles hold the fields by position, so a new field goes last."""
 
 
 class Terms(Section, frozen=True):
@@ -150,6 +150,7 @@ class Config(Section, frozen=True):
     selection: Selection = Selection()
     models: Annotated[tuple[BaseModel, ...], Meta(min_length=1)] = (SVM(), Bayes(), Rocchio())
     stacker: Stacker = Stacker()
+    max_unfamiliar: Annotated[float, Meta(ge=0, le=0.5)] = 0.003
 
 
 def to_config(values: Config | Mapping[str, Any]) -> Config:

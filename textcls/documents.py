@@ -1,6 +1,5 @@
 """What the classifier reads."""
 
-from collections.abc import Mapping
 from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import msgspec
 
 from textcls.errors import InputError
-lazy from textcls.text.html import page_blocks
 
 # Characters of a document that are read; its label message says when there were more.
 MAX_CHARACTERS = 200_000
@@ -37,49 +35,13 @@ class Document(msgspec.Struct, gc=False):
     id: str | int | None = None
     label: str | None = None
     copied: dict[str, Any] | None = None  # input fields that its label message repeats
+    unread: str | None = None  # an input field that may have been its body
 
     def excerpt(self, length: int) -> str:
         """The document's beginning, on one line."""
         parts = [self.title, self.text, *(text for _, text in self.blocks[:length])]
         line = " ".join(" ".join(part.lstrip()[: 4 * length] for part in parts).split())
         return line if len(line) <= length else f"{line[:length]}…"
-
-
-def to_document(item: str | Mapping[str, Any] | Document) -> Document:
-    """Accept what a Python caller may pass: a string, or a mapping with text, title or html."""
-    if isinstance(item, Document):
-        return item
-    if isinstance(item, str):
-        return Document(item)
-    if isinstance(item, Mapping):
-        return compose(item.get("text"), item.get("title"), item.get("html"))
-    if isinstance(item, bytes | bytearray | memoryview):
-        raise InputError("a document is bytes: decode it to a string first")
-    if is_missing(item):
-        raise InputError(f"a document is {item}: drop missing texts, or pass '' for them")
-    raise InputError(
-        f"a document must be a string or a mapping with text, title or html, not {kind_of(item)}"
-    )
-
-
-def compose(
-    text: object, title: object, html: object, names: tuple[str, ...] = ("text", "title", "html")
-) -> Document:
-    """Make a document of the values of three fields. Errors call the fields by `names`."""
-    parts: list[str | None] = []
-    for name, value in zip(names, (text, title, html), strict=True):
-        if isinstance(value, str):
-            parts.append(value)
-        elif is_missing(value):
-            parts.append(None)
-        else:
-            raise InputError(f'"{name}" must be a string, not {kind_of(value)}')
-    if parts == [None, None, None]:
-        raise InputError('a document needs a string in "{}", "{}" or "{}"'.format(*names))
-    document = Document(parts[0] or "", parts[1] or "")
-    if parts[2]:
-        document.blocks = page_blocks(parts[2], with_title=not document.title)
-    return document
 
 
 def to_label(value: object) -> str | None:

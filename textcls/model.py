@@ -12,7 +12,8 @@ from textcls.arrays import F32, I64, U8, U32, Bool, require
 from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.documents import Document
-from textcls.features.extractor import Extractor
+from textcls.familiarity import Familiarity
+from textcls.features.extractor import Extractor, Reading
 from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
 from textcls.features.views import CHARACTERS, STEMS, SUBWORDS, WORDS, ZONE
@@ -21,12 +22,12 @@ from textcls.features.weighting import Weighting, gather_statistics, global_weig
 from textcls.models.ensemble import Ensemble
 from textcls.packing import content_hash
 from textcls.predictions import Abstention, Predictions
-from textcls.text.batch import Chunk, chunks
+from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser
 
 _EMPTY, _NO_KNOWN_TERMS = int(Abstention.EMPTY), int(Abstention.NO_KNOWN_TERMS)
-_LOW_CONFIDENCE = int(Abstention.LOW_CONFIDENCE)
+_LOW_CONFIDENCE, _UNFAMILIAR = int(Abstention.LOW_CONFIDENCE), int(Abstention.UNFAMILIAR)
 
 
 class Profile(msgspec.Struct, frozen=True):
@@ -55,6 +56,7 @@ class Model:
     thresholds: F32  # the least confidence at which each label is given
     sample: TermRows  # for the guard on live IDF
     profile: Profile
+    familiarity: Familiarity | None = None  # without it, no text is unfamiliar
     # A hash of the rest. It is stored, so that it stays the same in releases with more fields.
     version: str = ""
 
@@ -127,7 +129,7 @@ class Model:
         return name
 
     def terms(self, documents: Sequence[str | Document]) -> TermRows:
-        return join_rows([self._terms(chunk) for chunk in chunks(documents)])
+        return join_rows([self._terms(self.extractor.read(chunk)) for chunk in chunks(documents)])
 
     def probabilities(self, terms: TermRows, idf: F32) -> F32:
         return self.ensemble.probabilities(
@@ -145,19 +147,22 @@ class Model:
         idf = self.idf if idf is None else idf
         parts, kept = [], []
         for chunk in chunks(documents):
-            rows = self._terms(chunk)
+            reading = self.extractor.read(chunk)
+            rows = self._terms(reading)
             probabilities = self.probabilities(rows, idf)
             decisions = _decide(
                 probabilities, self.thresholds, rows.words, rows.offsets, rows.ids, self._meaningful
             )
+            if self.familiarity:
+                unfamiliar = self.familiarity.is_unfamiliar(reading.text, reading.documents)
+                decisions[2][unfamiliar] = _UNFAMILIAR
             parts.append((probabilities, *decisions, rows.known, chunk.truncated))
             if keep_terms:
                 kept.append(rows)
         columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return Predictions(*columns, terms=join_rows(kept) if keep_terms else None)  # type: ignore[misc]
 
-    def _terms(self, chunk: Chunk) -> TermRows:
-        reading = self.extractor.read(chunk)
+    def _terms(self, reading: Reading) -> TermRows:
         ids = self.vocabulary.ids_of(reading.found.keys)
         return self.extractor.count(reading, ids, len(self.vocabulary))
 

@@ -4,7 +4,8 @@
     body      one zstd frame: the JSON manifest, then the arrays, little-endian
     checksum  SHA-256 of all that stands before it
 
-The manifest mirrors the fields of `Model`, so renaming one of them is a new format.
+The manifest mirrors the fields of `Model`, so renaming one of them is a new format. A field that
+a later format adds has a default, which is how the earlier formats open.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from textcls.errors import ModelFileError
 from textcls.model import Model
 from textcls.packing import pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"textcls\0"
 _HEADER = struct.Struct("<8sIQQ")
 _CHECKSUM_BYTES = 32
@@ -49,9 +50,9 @@ def decode_model(data: bytes | memoryview) -> Model:
     if len(data) < _HEADER.size + _CHECKSUM_BYTES:
         raise ModelFileError("the model file is cut short")
     _, version, manifest_size, block_size = _HEADER.unpack_from(data)
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise ModelFileError(
-            f"the model file has format {version}, and this release reads format {FORMAT}: "
+            f"the model file has format {version}, and this release reads up to {FORMAT}: "
             "upgrade textcls"
         )
     content = memoryview(data)[:-_CHECKSUM_BYTES]

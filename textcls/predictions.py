@@ -14,6 +14,7 @@ class Abstention(IntEnum):
     EMPTY = 1
     NO_KNOWN_TERMS = 2
     LOW_CONFIDENCE = 3
+    UNFAMILIAR = 4
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ lazy import typer
 
 from textcls.errors import TextclsError
 lazy from textcls.settings import expand_settings
-lazy from textcls.terminal import printable
+lazy from textcls.terminal import plain_warnings, printable
 
 # Only the command that is run is imported. Module PACKAGE.commands.NAME holds NAME: a function, or
 # a dictionary of subcommands, whose first runs when none is named.
@@ -95,7 +95,7 @@ def _run(name: str, arguments: list[str]) -> int:
         app.command(name)(expand_settings(command))
     parser = typer.main.get_command(app)
     try:
-        with parser.make_context(f"textcls {name}", arguments) as context:
+        with plain_warnings(), parser.make_context(f"textcls {name}", arguments) as context:
             parser.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code

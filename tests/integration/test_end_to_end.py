@@ -21,8 +21,9 @@ def corpus(tmp_path_factory):
     train, test = (shared_rows("thucnews_titles", split) for split in ("train", "test"))
     if train is None:
         train, items = sample_rows("train"), sample_rows("test")
+        # So short that the model is unsure of them, as it is of real headlines.
         test = [
-            {"id": f"h{n}", "text": row["text"][n // len(items) :][:25], "label": row["label"]}
+            {"id": f"h{n}", "text": row["text"][n // len(items) % 20 :][:8], "label": row["label"]}
             for n in range(10_000)
             for row in [items[n % len(items)]]
         ]

@@ -48,7 +48,7 @@ def test_reads_what_producers_write(value, text):
         (b"[]", "not a list"),
         (b"42", "not a number"),
         (b'{"text": null}', 'needs a string in "text", "title" or "html"'),
-        (b'{"body": "secret"}', "needs a string"),
+        (b'{"story": "secret"}', "needs a string"),
         (b'{"text": {"secret": 1}}', '"text" must be a string, not an object'),
         (b'{"text": "secret", "id": ["secret"]}', "an id must be"),
         (b'{"text": "a", "x": ' + b"[" * 100_000, "nested too deeply"),

@@ -3,8 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from textcls.documents import Document, Role, to_document, to_label
+from textcls.documents import Document, Role, to_label
 from textcls.errors import InputError
+from textcls.records import to_documents
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,7 @@ from textcls.errors import InputError
     ],
 )
 def test_accepts_strings_mappings_and_documents(item, document):
-    assert to_document(item) == document
+    assert to_documents([item])[0] == document
 
 
 @pytest.mark.parametrize(
@@ -30,13 +31,13 @@ def test_accepts_strings_mappings_and_documents(item, document):
         (b"a", "is bytes: decode it"),
         (3, "not a number"),
         (["a", "b"], "not a list"),
-        ({"body": "a"}, 'needs a string in "text"'),
+        ({"story": "a"}, 'needs a string in "text"'),
         ({"title": b"a"}, '"title" must be a string, not bytes'),
     ],
 )
 def test_names_what_is_no_document(item, cause):
     with pytest.raises(InputError, match=cause):
-        to_document(item)
+        to_documents([item])
 
 
 def test_numpy_numbers_are_labels():

@@ -22,6 +22,11 @@ lazy from textcls.explain import Explanation
 lazy from textcls.explain import explain as explain_documents
 lazy from textcls.modelfile import read_model
 
+_NO_LABEL = frozendict(
+    empty="it is empty",
+    no_known_terms="no term is known",
+    unfamiliar="it is unlike the training text",
+)
 _BAR = 16
 _EXCERPT = 80
 _FILE_NAME = re.compile(r"\S+\.(txt|jsonl?|[ct]sv|xlsx|gz)", re.IGNORECASE)
@@ -72,8 +77,8 @@ def _batches(text: str, options: ReadOptions) -> Iterator[list[Document]]:
 def _print(document: Document, explanation: Explanation, reason: str | None) -> None:
     out = console()
     out.print(printable(document.excerpt(_EXCERPT)), style="dim")
-    if reason in ("empty", "no_known_terms"):
-        out.print(f"No label: {'it is empty' if reason == 'empty' else 'no term is known'}.\n")
+    if reason in _NO_LABEL:
+        out.print(f"No label: {_NO_LABEL[reason]}.\n")
         return
     others = [f"{printable(label)} {percent(p)}" for label, p in explanation.top_labels[1:3]]
     out.print(

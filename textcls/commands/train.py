@@ -36,6 +36,15 @@ def train(
         float | None,
         typer.Option(help="Abstain where needed to reach this precision, such as 0.95."),
     ] = None,
+    max_unfamiliar: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=0.5,
+            help="The share of ordinary text that may be abstained on as unfamiliar; "
+            "0 turns the check off. [default: 0.003]",
+        ),
+    ] = None,
     write_config: Annotated[
         Path | None, typer.Option(help="Also write what was chosen, as a config.")
     ] = None,
@@ -61,6 +70,7 @@ def train(
                 config=given,
                 preset=preset,
                 min_precision=min_precision,
+                max_unfamiliar=max_unfamiliar,
                 progress=progress,
             )
     write_model(model, output)

@@ -8,6 +8,7 @@ from textcls.errors import InputError
 from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch, Row, in_batches, make_row
 from textcls.readers.source import read_text
+from textcls.records import RecordDecoder
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _PAGES = {".html", ".htm", ".shtml", ".xhtml"}
@@ -39,7 +40,7 @@ def _row(file: Path, name: str, label: str | None, options: ReadOptions) -> Row:
     part = "html" if suffix in _PAGES else "text"
     record = {part: read_text(file, options.encoding), "id": name, "label": label}
     try:
-        return make_row(name, record, {key: key for key in record}, labelled=True)
+        return make_row(name, record, RecordDecoder({key: key for key in record}), labelled=True)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 

@@ -4,32 +4,25 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from operator import methodcaller
 from typing import Any
 
-import msgspec
-
-from textcls.decoding import (
-    MAX_MESSAGE_BYTES,
-    UNPARSED,
-    USUAL_SLOTS,
-    is_simple_name,
-    parse_json,
-    pick,
-    usual_documents,
-)
+from textcls.decoding import MAX_MESSAGE_BYTES, parse_json
 from textcls.documents import Document, kind_of
 from textcls.errors import InputError
+from textcls.field_names import CONTENT, meaning_of
 from textcls.readers.names import (
-    CONTENT,
     check_for_unread_text,
     check_names,
     find_name,
+    fixed_names,
     match_names,
     quote_all,
 )
 from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch, Row, in_batches, make_row
 from textcls.readers.source import Source
+from textcls.records import RecordDecoder, pick
 
 _FIRST_ROWS = 100
 _MAX_KEYS = 200  # beyond this, keys are data and not a schema
@@ -39,7 +32,7 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 def read_json_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
     records = _Records(source, options, labelled)
     for numbers, block in source.blocks():
-        documents = records.decode_usual(block)
+        documents = records.decoder.quickly(methodcaller("decode_lines", block))
         if documents is not None and len(documents) == len(numbers):
             yield Batch(numbers, documents)
         else:
@@ -51,15 +44,14 @@ def read_json(source: Source, options: ReadOptions, labelled: bool) -> Iterator[
 
 
 class _Records:
-    """Learns a file's keys as they appear. A part keeps the key that it was first found under."""
+    """Learns a file's keys as they appear. The label and the id keep their first keys."""
 
     def __init__(self, source: Source, options: ReadOptions, labelled: bool) -> None:
         self._source, self._options, self._labelled = source, options, labelled
         self._has_begun = False
         self._keys: dict[str, None] = {}
         self._names: dict[str, str] = {}
-        self._copied: tuple[str, ...] = ()
-        self._usual: msgspec.json.Decoder[Any] | None = None
+        self.decoder = RecordDecoder({})
 
     def rows(self, values: Iterator[tuple[int, Any]]) -> Iterator[Row]:
         if not self._has_begun:
@@ -71,15 +63,6 @@ class _Records:
             except InputError as error:
                 raise self._source.error(line, error) from None
 
-    def decode_usual(self, block: bytes) -> list[Document] | None:
-        """Decode many lines in one call, or return None if any of them needs a closer look."""
-        if self._usual is None:
-            return None
-        try:
-            return usual_documents(self._usual.decode_lines(block))
-        except UNPARSED:
-            return None
-
     def _row(self, line: int, value: Any) -> Row:
         if isinstance(value, str):
             return line, Document(value), None
@@ -88,9 +71,12 @@ class _Records:
         if not value.keys() <= self._keys.keys():
             self._learn(value)
         names = [self._names[part] for part in CONTENT if part in self._names]
-        if not any(name in value or pick(value, name) is not None for name in names):
+        others = (meaning.part for meaning in map(meaning_of, value) if meaning)
+        if not any(name in value or pick(value, name) is not None for name in names) and (
+            self._options.text_column or "text" not in others
+        ):
             raise InputError(f"the row has no {quote_all(names)}, only {quote_all(list(value))}")
-        return make_row(line, value, self._names, self._copied, labelled=self._labelled)
+        return make_row(line, value, self.decoder, labelled=self._labelled)
 
     def _learn_from_first(self, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
         """Look at several rows together, since the very first may lack a key."""
@@ -117,24 +103,10 @@ class _Records:
     def _learn(self, keys: Iterable[str]) -> None:
         names = list(dict.fromkeys(chain(self._keys, keys)))
         self._names = match_names(names, self._options, labelled=self._labelled, known=self._names)
-        self._copied = tuple(find_name(name, names) or name for name in self._options.copied_names)
+        copied = tuple(find_name(name, names) or name for name in self._options.copied_names)
+        self.decoder = RecordDecoder(fixed_names(self._names, self._options), copied, cells=True)
         if len(self._keys) < _MAX_KEYS:
             self._keys = dict.fromkeys(names)
-            self._usual = self._usual_decoder()
-
-    def _usual_decoder(self) -> msgspec.json.Decoder[Any] | None:
-        names = self._names
-        simple = all(map(is_simple_name, [*self._keys, *names.values()]))
-        if self._copied or "html" in names or not simple or len(set(names.values())) < len(names):
-            return None
-        slots = list(USUAL_SLOTS)
-        # A part without a key gets one that no file has, and so keeps its default.
-        rename = {slot[0]: names.get(slot[0], f"\uffff{slot[0]}") for slot in slots}
-        for index, key in enumerate(key for key in self._keys if key not in names.values()):
-            slots.append((f"other{index}", msgspec.Raw, None))
-            rename[f"other{index}"] = key
-        row = msgspec.defstruct("Row", slots, rename=rename, forbid_unknown_fields=True, gc=False)
-        return msgspec.json.Decoder(row)
 
 
 def _parse_lines(source: Source, numbers: range, block: bytes) -> Iterator[tuple[int, Any]]:

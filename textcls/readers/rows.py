@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from textcls.decoding import copy_fields, pick
-from textcls.documents import Document, SeveralLabels, compose, is_missing, to_id, to_label
+from textcls.documents import Document, SeveralLabels, to_label
 from textcls.errors import InputError
-from textcls.readers.names import CONTENT
+from textcls.records import RecordDecoder, warn_of_unread
 
 _BATCH_CHARACTERS = 2**18
 _ROW_CHARACTERS = 100  # what a row costs beside its text
@@ -32,28 +31,19 @@ class Batch:
 
 
 def make_row(
-    place: int | str,
-    record: Mapping[str, Any],
-    names: Mapping[str, str],
-    copied: tuple[str, ...] = (),
-    *,
-    labelled: bool,
+    place: int | str, record: Mapping[str, Any], decoder: RecordDecoder, *, labelled: bool
 ) -> Row:
-    """Make a row of a record, whose parts go by `names`. A null text is an empty cell."""
-    values = {part: pick(record, name) for part, name in names.items()}
-    text, title, html = (_cell_text(values.get(part)) for part in CONTENT)
-    document = compose(text, title, html, tuple(names.get(part, part) for part in CONTENT))
-    document.id = to_id(_unwrap_object_id(values.get("id")))
-    document.copied = copy_fields(record, copied)
-    several_labels = False
+    document = warn_of_unread(decoder.document(record), "choose with --text-column")
+    html, several_labels = decoder.value(record, "html"), False
     try:
-        document.label = to_label(values.get("label"))
+        to_label(decoder.value(record, "label"))
     except SeveralLabels:
         several_labels = True
     except InputError:
         if labelled:
             raise
-    return place, document, Extras(html or None, several_labels) if html or several_labels else None
+    extras = Extras(str(html) if html else None, several_labels)
+    return place, document, extras if any(extras) else None
 
 
 def in_groups[T](items: Iterable[T], ends_group: Callable[[T], bool]) -> Iterator[list[T]]:
@@ -92,14 +82,3 @@ def in_batches(
 def _batch(rows: list[Row]) -> Batch:
     extras = {index: row[2] for index, row in enumerate(rows) if row[2]}
     return Batch([row[0] for row in rows], [row[1] for row in rows], extras)
-
-
-def _cell_text(value: Any) -> Any:
-    # Exports write null for an empty cell, and a number for the review "666".
-    if is_missing(value):
-        return ""
-    return str(value) if type(value) in (int, float) else value
-
-
-def _unwrap_object_id(value: Any) -> Any:
-    return value.get("$oid", value) if isinstance(value, dict) else value

@@ -7,17 +7,19 @@ from statistics import fmean
 
 from textcls.documents import Document
 from textcls.errors import InputError
+from textcls.field_names import CONTENT, meaning_of
 from textcls.readers.names import (
-    CONTENT,
     check_for_unread_text,
     check_names,
     find_name,
+    fixed_names,
     match_names,
     parts_named,
     quote_all,
 )
 from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch, Row, in_batches, make_row
+from textcls.records import RecordDecoder
 
 Cells = tuple[int, list[str]]  # a line number, and the row that starts there
 
@@ -115,6 +117,13 @@ def table_batches(
         raise error(layout.header_line or 1, problem) from None
     names = {part: header[place] for part, place in places.items()}
     content = min(places[part] for part in CONTENT if part in places)
+    decoder = RecordDecoder(fixed_names(names, options), copied, cells=True)
+    # Where two columns may be the text or the title, each row has its own choice.
+    has_rivals = any(
+        meaning and meaning.part in {"text", "title"} - decoder.names.keys()
+        for meaning in map(meaning_of, set(header).difference(names.values()))
+    )
+    is_plain = not (copied or has_rivals or "html" in places)
 
     def rows(group: list[Cells]) -> Iterator[Row]:
         for line, cells in group:
@@ -128,12 +137,12 @@ def table_batches(
                     record = dict(zip(header, cells, strict=True))
                     if "id" in places:
                         record[names["id"]] = cells[places["id"]].strip()
-                    yield make_row(line, record, names, copied, labelled=labelled)
+                    yield make_row(line, record, decoder, labelled=labelled)
             except InputError as problem:
                 raise error(line, problem) from None
 
     for group in groups:
-        is_usual = not copied and "html" not in places and group[0][0] > layout.header_line
+        is_usual = is_plain and group[0][0] > layout.header_line
         batch = _usual_batch(group, header, places, content) if is_usual else None
         yield from in_batches(rows(group)) if batch is None else [batch]
 

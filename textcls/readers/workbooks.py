@@ -13,7 +13,8 @@ from python_calamine import (
 
 from textcls.documents import to_label
 from textcls.errors import InputError
-from textcls.readers.names import CONTENT, parts_named, quote_all
+from textcls.field_names import CONTENT
+from textcls.readers.names import parts_named, quote_all
 from textcls.readers.options import ReadOptions
 from textcls.readers.rows import Batch
 from textcls.readers.source import Source

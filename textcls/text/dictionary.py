@@ -36,19 +36,19 @@ class UserWords(NamedTuple):
 @cache
 def standard_lexicon() -> Lexicon:
     """Compile jieba's dictionary. Only training calls this."""
-    return build_lexicon(*_jieba_entries())
+    return build_lexicon(*jieba_entries())
 
 
 @lru_cache(maxsize=1)
 def lexicon_with(user: UserWords) -> Lexicon:
     if not any(user):
         return standard_lexicon()
-    jieba_entries, total = _jieba_entries()
+    standard, total = jieba_entries()
     synonyms = _names(user.synonyms, "synonym groups", with_name=True)
     classes = _names(user.classes, "word classes", with_name=False)
     given = dict(zip(_folded([word.word for word in user.words]), user.words, strict=True))
     words = sorted({*given, *synonyms, *classes})
-    entries = dict(jieba_entries)
+    entries = dict(standard)
     for word, enough in zip(words, _frequencies_to_stay_whole(words), strict=True):
         _, frequency, tag = given.get(word, UserWord(word))
         known = entries.pop(word, _NEW_WORD)
@@ -87,7 +87,7 @@ def _names(groups: Groups, plural: str, *, with_name: bool) -> dict[str, str]:
 
 def _frequencies_to_stay_whole(words: Sequence[str]) -> list[int]:
     """For each word, a frequency that beats the pieces which it would be cut into."""
-    entries, total = _jieba_entries()
+    entries, total = jieba_entries()
     return [
         int(total * math.prod(entries.get(p, _NEW_WORD).frequency / total for p in pieces)) + 1
         for pieces in cut(standard_normaliser(), standard_lexicon(), words)
@@ -95,7 +95,7 @@ def _frequencies_to_stay_whole(words: Sequence[str]) -> list[int]:
 
 
 @cache
-def _jieba_entries() -> tuple[dict[str, Entry], int]:
+def jieba_entries() -> tuple[dict[str, Entry], int]:
     # Read as a file: importing jieba would set up its global tokenizer and logger.
     lines = Path(str(distribution("jieba").locate_file("jieba/dict.txt"))).read_text("utf-8")
     entries: dict[str, Entry] = {}

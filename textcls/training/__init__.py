@@ -26,13 +26,14 @@ def train(
     config: Config | None = None,
     preset: str = "default",
     min_precision: float | None = None,
+    max_unfamiliar: float | None = None,
     progress: Progress | None = None,
 ) -> Model:
     """The same documents give the same model, in any order and on any number of cores."""
     effort, report = preset_named(preset), progress or (lambda stage, done, total: None)
-    chosen = to_config(config or Config())
-    if min_precision is not None:
-        chosen = changed(chosen, {"min_precision": min_precision})
+    policy = {"min_precision": min_precision, "max_unfamiliar": max_unfamiliar}
+    given = {key: value for key, value in policy.items() if value is not None}
+    chosen = changed(to_config(config or Config()), given)
     corpus = Corpus.of(documents)
     lexicon = lexicon_with(read_user_words(chosen.dictionaries))
     pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS))

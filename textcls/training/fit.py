@@ -17,6 +17,7 @@ from textcls.models.examples import Examples
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
 from textcls.training.corpus import Corpus, Counted, count_terms
+from textcls.training.familiar_text import fit_familiarity
 from textcls.training.folds import score_out_of_fold, stacker_rows, validate_stacker
 from textcls.training.notes import describe
 from textcls.training.space import Space, fit_space
@@ -79,6 +80,7 @@ def fit_model(
         thresholds,
         _sample(config, corpus, counted, space),
         profile,
+        fit_familiarity(corpus, config.max_unfamiliar),
     )
     step()
     return model

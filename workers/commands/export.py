@@ -12,9 +12,10 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import check_output
-from textcls.decoding import DocumentDecoder, parse_json, pick
+from textcls.decoding import DocumentDecoder, parse_json
 from textcls.errors import ConfigError, InputError
 from textcls.modelfile import write_atomically
+from textcls.records import pick
 from textcls.terminal import counted
 from workers.identity import DocumentSettings, default_id
 from workers.kafka.cluster import Cluster

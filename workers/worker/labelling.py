@@ -1,5 +1,7 @@
 """From consumed records to the records that come of them. No I/O."""
 
+import logging
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from textcls.errors import InputError
 from textcls.features.rows import TermRows
 from textcls.labels import LabelMessage, Opinion, encode_label, label_messages
 from textcls.predictions import Abstention, Predictions
+from textcls.records import unread_warning
 from workers.dead_letters import Reason, dead_letter
 from workers.identity import default_id
 from workers.kafka.port import Batch, Headers, Record, record_size
@@ -21,6 +24,10 @@ from workers.sampling import fractions, id_hashes
 from workers.worker.delivery import OutputLimits
 from workers.worker.review import LeastConfident, review_message
 from workers.worker.settings import LabellingSettings
+
+_WARNING_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -42,6 +49,7 @@ class Labeller:
         self._settings = settings
         self._decoder = DocumentDecoder(settings.documents.fields)
         self._least_confident = LeastConfident(settings.review.uncertain_rate)
+        self._quiet_until = 0.0
 
     def label(
         self, batch: Batch, serving: Serving, limits: OutputLimits, *, keep_terms: bool = False
@@ -75,9 +83,10 @@ class Labeller:
             if record_size(*review) <= limits.review:
                 output.reviews.append(review)
                 output.counts[str(messages[row].review)] += 1
-        abstained = [message.label for message in messages].count(None)
-        abstained -= sum(messages[row].label is None for row in oversize)
-        output.counts.update(labelled=len(output.labels) - abstained, abstained=abstained)
+        reasons = Counter(filter(None, [message.reason for message in messages]))
+        reasons.subtract(filter(None, [messages[row].reason for row in oversize]))
+        abstained = reasons.total()
+        output.counts.update(reasons, labelled=len(output.labels) - abstained, abstained=abstained)
         return output
 
     def _decode(
@@ -100,6 +109,11 @@ class Labeller:
                 row = len(documents) + len(left_out)
                 left_out.add(row)
                 _reject(output, batch, row, "invalid", str(error), limits)
+        for name, count in Counter(d.unread for d in documents if d.unread).items():
+            output.counts["ambiguous"] += count
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _WARNING_SECONDS
+                log.warning(unread_warning(name, "choose with --text-field"))
         if left_out:
             batch = batch.take([row for row in range(len(batch)) if row not in left_out])
         return documents, batch
@@ -135,7 +149,8 @@ class Labeller:
         self, messages: list[LabelMessage], predictions: Predictions, audited: Bool
     ) -> set[int]:
         eligible = ~audited & (predictions.abstention != Abstention.EMPTY)
-        uncertain = self._least_confident.pick(predictions.confidence, eligible).tolist()
+        unfamiliar = predictions.abstention == Abstention.UNFAMILIAR
+        uncertain = self._least_confident.pick(predictions.confidence, eligible, unfamiliar)
         audit = np.flatnonzero(audited).tolist()
         for row in uncertain:
             messages[row].review = "uncertain"

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32, I64, Bool
+from textcls.arrays import F32, Bool
 from textcls.documents import Document
 from textcls.labels import LabelMessage, Review
 
@@ -45,16 +45,27 @@ class LeastConfident:
         self._recent = np.empty(0, np.float32)
         self._since_ranked = 0
         self._threshold = -1.0
-        self._allowance = 0.0
+        self._allowance = self._for_unfamiliar = 0.0
 
-    def pick(self, confidence: F32, eligible: Bool) -> I64:
-        """Return the rows to review."""
-        self._remember(confidence[eligible])
+    def pick(self, confidence: F32, eligible: Bool, unfamiliar: Bool) -> list[int]:
+        """Return the rows to review.
+
+        Confidence says nothing of unfamiliar text. That comes first, but takes at most half of
+        the share, so that a flood of it leaves room for the rest.
+        """
+        ranked = eligible & ~unfamiliar
+        self._remember(confidence[ranked])
         self._allowance += self._rate * len(confidence)
-        rows = np.flatnonzero(eligible & (confidence <= self._threshold))
-        rows = rows[np.argsort(confidence[rows], kind="stable")[: int(self._allowance)]]
-        self._allowance = min(self._allowance - len(rows), 1 + self._rate * _HISTORY)
-        return rows
+        self._for_unfamiliar += self._rate * len(confidence) / 2
+        room = int(min(self._allowance, self._for_unfamiliar))
+        first = np.flatnonzero(eligible & unfamiliar)[:room]
+        rows = np.flatnonzero(ranked & (confidence <= self._threshold))
+        rows = np.append(first, rows[np.argsort(confidence[rows], kind="stable")])
+        rows = rows[: int(self._allowance)]
+        most = 1 + self._rate * _HISTORY
+        self._allowance = min(self._allowance - len(rows), most)
+        self._for_unfamiliar = min(self._for_unfamiliar - len(first), most / 2 + 1)
+        return list(rows.tolist())
 
     def _remember(self, confidence: F32) -> None:
         self._recent = np.concatenate([self._recent, confidence])[-_HISTORY:]

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.corpora import as_documents, sample_rows
-from textcls.arrays import kernel
+from textcls.compiling import kernel
 from textcls.config import to_config
 from textcls.documents import MAX_CHARACTERS, Document, Role
 from textcls.errors import InputError, ModelFileError

@@ -245,3 +245,21 @@ def test_no_bytes_crash_the_worker_or_vanish(label, records, fields):
     assert sorted([m["offset"] for m in labels] + dead) == expected
     assert all(0 <= message["confidence"] <= 1 for message in labels)
     assert all(json.loads(review.value.decode())["review"] for review in output.reviews)
+
+
+def test_a_second_body_is_counted_and_warned_of_once(label, caplog):
+    messages = [{"text": TEXT, "content": TEXT}] * 3 + [{"title": "要闻", "content": TEXT}]
+    labels, output = label(messages)
+    assert (output.counts["ambiguous"], len(labels)) == (3, 4)
+    assert [r.message for r in caplog.records] == [
+        '"content" may be the body of a document, and was not read: choose with --text-field'
+    ]
+
+
+def test_unfamiliar_text_is_counted_and_takes_at_most_half_of_the_reviews(label):
+    foreign = [{"id": n, "text": f"Shares rose again on day {n}"} for n in range(1000)]
+    labels, output = label(foreign + headlines(1000), review=ReviewSettings(0, 0.02))
+    assert {(m["label"], m["reason"]) for m in labels[:1000]} == {(None, "unfamiliar")}
+    assert output.counts["unfamiliar"] == 1000
+    reviewed = Counter(m.get("reason") == "unfamiliar" for m in labels if "review" in m)
+    assert reviewed == {True: 20, False: 20}
