@@ -23,7 +23,7 @@ def cost(model, documents):
     plain.warm_up()
     ratios = [
         seconds_of(model.classify, documents) / seconds_of(plain.classify, documents)
-        for _ in range(41)
+        for _ in range(21)
     ]
     return f"{statistics.median(ratios) - 1:+.1%}"
 
@@ -43,7 +43,7 @@ def measure(corpus):
             corpus,
             f"{size:,}",
             *shares,
-            cost(model, test[: 3_000_000 // len("".join(texts[:100])) * 20]),
+            cost(model, test),
         ]
 
 
