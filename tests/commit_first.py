@@ -9,8 +9,8 @@ from workers.worker.delivery import AtLeastOnce
 PROGRAM = (sys.executable, __file__)
 
 
-def commit_first(self, batch, then):
-    self.consumer.commit(batch.next_offsets())
+def commit_first(self, offsets, then):
+    self.consumer.commit(offsets)
     self.producer.flush()
     then(time.time())
 

@@ -26,6 +26,7 @@ MAX_TERMS = 500_000
 class _Committed(NamedTuple):
     model: Model
     topic: str
+    topic_id: str
     terms: TermRows
     partitions: Sequence[int]
     offsets: Sequence[int]
@@ -53,6 +54,7 @@ class Reporter(Background):
         topic: str,
         partitions: Sequence[int],
         offsets: Sequence[int],
+        topic_id: str = "",
     ) -> None:
         """Hand over a batch, once it is committed: a partition and an offset for each row."""
         with self._lock:
@@ -60,7 +62,7 @@ class Reporter(Background):
                 # Waiting counts would keep each replaced model in memory until the next report.
                 self._waiting, self._size = [], 0
             if self.wants_counts and len(terms):
-                self._waiting.append(_Committed(model, topic, terms, partitions, offsets))
+                self._waiting.append(_Committed(model, topic, topic_id, terms, partitions, offsets))
                 self._size += len(terms.ids) + len(terms) + 100
 
     def step(self) -> None:
@@ -77,13 +79,14 @@ class Reporter(Background):
     def _send_counts(self) -> None:
         with self._lock:
             waiting, self._waiting, self._size = self._waiting, [], 0
-        for topic, run in groupby(waiting, lambda batch: batch.topic):
+        for (topic, topic_id), run in groupby(waiting, lambda batch: (batch.topic, batch.topic_id)):
             batches = list(run)
             Stream(self._registry, batches[0].model).add(
                 join_rows([batch.terms for batch in batches]),
                 topic,
                 np.concatenate([batch.partitions for batch in batches], dtype=np.int64),
                 np.concatenate([batch.offsets for batch in batches], dtype=np.int64),
+                topic_id,
             )
 
     def _heartbeat(self) -> Heartbeat:

@@ -58,12 +58,24 @@ class Names:
         return self.documents, self.labels, self.feedback, self.review, self.dead_letters
 
     @property
+    def outputs(self) -> tuple[str, str, str]:
+        """The topics that a worker writes."""
+        return self.labels, self.review, self.dead_letters
+
+    @property
     def worker_group(self) -> str:
         return f"{self.namespace}.workers"
 
     @property
     def monitor_group(self) -> str:
         return f"{self.namespace}.monitors"
+
+    @property
+    def topics_by_group(self) -> dict[str, list[str]]:
+        return {
+            self.worker_group: [self.documents],
+            self.monitor_group: [self.labels, self.feedback],
+        }
 
     @property
     def replay_group(self) -> str:
@@ -86,9 +98,12 @@ class KafkaSettings:
     kafka_username: str | None = setting(None, "The SASL user.")
     kafka_password: str | None = secret("the SASL password.")
     kafka_sasl_plaintext: bool = setting(False, "Log in without TLS, on a network that you trust.")
-    kafka_timeout: float = setting(15.0, "Seconds to wait for a broker's answer.", min=1)
+    kafka_timeout: float = setting(15.0, "Seconds to wait for a broker's answer.", min=1, max=3600)
     kafka_session_timeout: float = setting(
-        20.0, "Seconds of silence after which a consumer's partitions go to others.", min=1
+        20.0,
+        "Seconds of silence after which a consumer's partitions go to others.",
+        min=1,
+        max=3600,
     )
     kafka_api_version: str | None = setting(
         None, "The Kafka version to speak, such as 2.3, if the broker can't be asked."
@@ -138,7 +153,18 @@ class KafkaSettings:
     @property
     def transaction_timeout_ms(self) -> int:
         # A dead worker's open transaction holds up readers, so it ends when its membership does.
-        return max(self.session_timeout_ms, self.timeout_ms)
+        # By default a broker refuses more than 15 minutes.
+        return min(max(self.session_timeout_ms, self.timeout_ms), 900_000)
+
+    @property
+    def offsets_timeout_ms(self) -> int:
+        # A group's offsets can't be read while a dead member's transaction is open.
+        return self.timeout_ms + self.transaction_timeout_ms
+
+    @property
+    def poll_interval_ms(self) -> int:
+        # A member that waits for a broker must not be taken for dead.
+        return max(300_000, self.session_timeout_ms, 4 * self.timeout_ms)
 
     @property
     def security_protocol(self) -> str:

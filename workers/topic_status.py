@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from workers.kafka.cluster import Cluster
 from workers.settings import Names
+from workers.store.connection import StoreError
+from workers.store.losses import Ledger, LossStore
 from workers.store.registry import Registry
 
 
@@ -18,20 +20,18 @@ class TopicStatus:
 def check_topics(
     names: Names, cluster: Cluster, registry: Registry
 ) -> tuple[list[TopicStatus], list[str]]:
-    readers = {
-        names.documents: names.worker_group,
-        names.labels: names.monitor_group,
-        names.feedback: names.monitor_group,
-    }
-    topics, problems = [], []
-    for name in names.topics:
-        topic = TopicStatus(name, len(cluster.partitions(name)), readers.get(name))
-        topics.append(topic)
-        if topic.partitions and topic.reader:
-            lags = cluster.lag(topic.reader, [name]).values()
-            topic.lag = sum(lag.waiting for lag in lags)
-            if lost := sum(lag.lost for lag in lags):
-                problems.append(f"retention deleted {lost:,} unread messages of {name}")
-    if missing := [topic.name for topic in topics if not topic.partitions]:
+    topics = {name: TopicStatus(name, len(cluster.partitions(name))) for name in names.topics}
+    problems: list[str] = []
+    for group, read in names.topics_by_group.items():
+        try:
+            ledger = LossStore(registry.redis, names.namespace, group).read()
+        except StoreError:
+            ledger = Ledger()  # the check of Redis says why
+        lags = ledger.look(cluster, group, read)
+        problems += map(str, ledger.losses)
+        for name in dict.fromkeys([*read, *(topic for topic, _ in lags)]):
+            waiting = [lag.waiting for (topic, _), lag in lags.items() if topic == name]
+            topics[name] = TopicStatus(name, len(waiting), group, sum(waiting) if waiting else None)
+    if missing := [topic.name for topic in topics.values() if not topic.partitions]:
         problems.append(f"no topic {', '.join(missing)}: run `textcls topics create`")
-    return topics, problems
+    return list(topics.values()), problems

@@ -7,62 +7,19 @@ import random
 import socket
 import threading
 import time
-import uuid
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack
 from unittest.mock import Mock
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.partitioner.default import murmur2
 
-from tests.pipeline import CLIENTS, Pipeline
+from tests.ports import Port, numbered, take
 from tests.servers import wait_until
-from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
 from workers.kafka.waits import in_background
 from workers.settings import KafkaSettings
-
-
-class Port:
-    def __init__(self, kafka, client, clients):
-        self.pipeline = Pipeline(kafka, f"port-{uuid.uuid4().hex[:8]}")
-        self.topic, self.output = self.pipeline.names.documents, self.pipeline.names.labels
-        self.settings = KafkaSettings(kafka.bootstrap, client, kafka_timeout=30)
-        self._clients = clients
-
-    def consumer(self, **changes):
-        settings, group = replace(self.settings, **changes), self.pipeline.names.worker_group
-        return self._clients.enter_context(closing(open_consumer(settings, group, [self.topic])))
-
-    def producer(self, limits=None, transactional_id=None, **changes):
-        producer = open_producer(replace(self.settings, **changes), limits, transactional_id)
-        return self._clients.enter_context(closing(producer))
-
-
-@pytest.fixture(params=CLIENTS)
-def port(request, kafka):
-    with ExitStack() as clients:
-        yield Port(kafka, request.param, clients)
-
-
-def take(consumer, count, column="values"):
-    """Poll until `count` records have come. Return a column of them, and the offsets to commit."""
-    found, offsets = [], {}
-
-    def enough():
-        batch = consumer.poll(count - len(found), 0.1)
-        found.extend(getattr(batch, column) if isinstance(column, str) else column(batch))
-        offsets.update(batch.next_offsets())
-        return len(found) >= count
-
-    wait_until(enough, f"{count} records", interval=0)
-    return found, offsets
-
-
-def numbered(count):
-    return [b"%d" % number for number in range(count)]
 
 
 def test_records_come_back_whole_and_keys_land_where_java_puts_them(port):

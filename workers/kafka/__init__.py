@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from types import ModuleType
 
-from workers.kafka.port import Consumer, Producer, SizeLimits
+from workers.kafka.port import Consumer, KafkaError, Producer, SizeLimits
 from workers.settings import KafkaSettings
 lazy import workers.kafka.confluent as confluent
 lazy import workers.kafka.kafka_python as kafka_python
+lazy from workers.kafka.topic_watch import TopicWatch
 
 
 def open_consumer(settings: KafkaSettings, group: str, topics: Sequence[str]) -> Consumer:
-    consumer: Consumer = _adapter(settings).GroupConsumer(settings, group, topics)
+    watch = TopicWatch(settings, topics)
+    try:
+        consumer: Consumer = _adapter(settings).GroupConsumer(settings, group, watch)
+    except KafkaError:
+        watch.finish()
+        raise
     return consumer
 
 

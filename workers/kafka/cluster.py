@@ -18,7 +18,7 @@ from workers.kafka.kafka_python_clients import (
     positions,
     translated,
 )
-from workers.kafka.port import Batch, KafkaError, Offsets, Partition
+from workers.kafka.port import Batch, KafkaError, Offsets, Partition, is_foreign
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 lazy from workers.kafka.confluent_reader import ConfluentReader
@@ -35,12 +35,17 @@ _WRONG_SHAPE = (
 )
 
 
+class NotAuthorisedError(KafkaError):
+    """The ACLs hide a topic, so nothing tells whether it exists."""
+
+
 class Lag(NamedTuple):
     """A group's place in a partition."""
 
     start: int
     committed: int | None
     end: int
+    topic_id: str = ""
 
     @property
     def waiting(self) -> int:
@@ -74,10 +79,24 @@ class Cluster:
 
     def partitions(self, topic: str) -> list[int]:
         """Return the topic's partitions: none if it doesn't exist."""
-        (found,) = self._ask(f"describe {topic}", "describe_topics", [topic])
-        if found["error_code"] == errors.TopicAuthorizationFailedError.errno:
-            raise KafkaError(self._settings.failure(f"describe {topic}", "not authorised"))
-        return sorted(partition["partition_index"] for partition in found["partitions"])
+        return sorted(each["partition_index"] for each in self._describe(topic)["partitions"])
+
+    def topic_id(self, topic: str) -> str | None:
+        """Return None if the topic doesn't exist, and "" if the broker is too old to have ids."""
+        found = self._describe(topic)
+        if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
+            return None
+        if not found["partitions"]:
+            cause = errors.for_code(found["error_code"]).__name__
+            raise KafkaError(self._settings.failure(f"describe {topic}", cause))
+        return str(found.get("topic_id") or "")
+
+    def is_deleted(self, topic: str, topic_id: str) -> bool:
+        """Tell whether the topic that had this id is known to be gone."""
+        with suppress(NotAuthorisedError):
+            found = self.topic_id(topic)
+            return found is None or bool(found and topic_id and found != topic_id)
+        return False
 
     def require(self, *topics: str) -> None:
         """Raise unless the topics exist, or the broker creates them as it would for any client."""
@@ -120,6 +139,7 @@ class Cluster:
             return DEFAULT_SIZE_LIMIT
 
     def lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
+        ids = {topic: self.topic_id(topic) for topic in topics}
         places = self._places(*topics)
         if not places:
             return {}
@@ -127,12 +147,22 @@ class Cluster:
         with translated(self._settings, "read offsets"):
             starts = self._reader(None).beginning_offsets(places)
             ends = self._reader(None).end_offsets(places)
-        return {p: Lag(starts[p], committed.get(p), ends[p]) for p in places}
+        if any(self.topic_id(topic) != known for topic, known in ids.items()):
+            return self.lag(group, topics)  # the offsets may be those of two topics
+        return {p: Lag(starts[p], committed.get(p), ends[p], ids[p.topic] or "") for p in places}
+
+    def group_lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
+        """Return the lag in these topics, and in any other that the group commits."""
+        others = {place.topic for place in self._commits(group, None)}.difference(topics)
+        return self.lag(group, [*topics, *sorted(others)])
 
     def committed(self, group: str, topics: Sequence[str]) -> Offsets:
-        request = {group: self._places(*topics)}
-        found = self._ask(f"read the offsets of {group}", "list_group_offsets", request)[group]
-        return {place: at.offset for place, at in found.items() if at.offset >= 0}
+        """Leaves out a position in a topic that was since deleted and made again."""
+        found = self._commits(group, self._places(*topics))
+        ids = {topic: self.topic_id(topic) for topic in topics}
+        return {
+            p: at.offset for p, at in found.items() if not is_foreign(at.metadata, ids[p.topic])
+        }
 
     def commit(self, group: str, offsets: Offsets) -> None:
         """Move a group that has no members."""
@@ -233,6 +263,16 @@ class Cluster:
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
             cause = result["error_message"] or error.__name__
             raise KafkaError(self._settings.failure(f"create {topic}", cause))
+
+    def _describe(self, topic: str) -> Any:
+        (found,) = self._ask(f"describe {topic}", "describe_topics", [topic])
+        if found["error_code"] == errors.TopicAuthorizationFailedError.errno:
+            raise NotAuthorisedError(self._settings.failure(f"describe {topic}", "not authorised"))
+        return found
+
+    def _commits(self, group: str, places: list[TopicPartition] | None) -> dict[Any, Any]:
+        found = self._ask(f"read the offsets of {group}", "list_group_offsets", {group: places})
+        return {place: at for place, at in found[group].items() if at.offset >= 0}
 
     def _missing(self, topics: Sequence[str]) -> list[str]:
         return [topic for topic in topics if not self.partitions(topic)]

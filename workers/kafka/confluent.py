@@ -5,16 +5,18 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, cast
 
 import confluent_kafka
+from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
-from confluent_kafka import KafkaException, Message, TopicPartition
 
+from workers.kafka.member import Member
 from workers.kafka.port import (
-    FETCH_BYTES,
     LARGEST_RESPONSE,
+    METADATA_MS,
     Batch,
     CorruptLogError,
     Headers,
@@ -23,7 +25,11 @@ from workers.kafka.port import (
     Partition,
     SizeLimits,
     TooLargeError,
+    TopicIds,
+    gather,
+    stamp,
 )
+from workers.kafka.topic_watch import TopicWatch
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
@@ -31,12 +37,13 @@ from workers.settings import KafkaSettings
 _LOGGER = logging.getLogger("kafka.librdkafka")
 _LOGGER.addHandler(logging.NullHandler())
 
-_ERRORS = {
-    Code.MSG_SIZE_TOO_LARGE: TooLargeError,
-    Code.RECORD_LIST_TOO_LARGE: TooLargeError,
-    Code._BAD_MSG: CorruptLogError,
-    Code._BAD_COMPRESSION: CorruptLogError,
-}
+_TOO_LARGE = Code.MSG_SIZE_TOO_LARGE, Code.RECORD_LIST_TOO_LARGE
+_CORRUPT = Code._BAD_MSG, Code._BAD_COMPRESSION
+# The most that librdkafka accepts.
+_LARGEST_MESSAGE = 10**9
+_LONGEST_SOCKET_MS = 300_000
+# librdkafka expands a whole fetch at once, however full its queue is, so fetches are small.
+_FETCH_BYTES = 64 * 1024
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -45,7 +52,7 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "client.id": "textcls",
         "logger": _LOGGER,
         "reconnect.backoff.max.ms": 1000,
-        "socket.timeout.ms": settings.timeout_ms,
+        "socket.timeout.ms": min(settings.timeout_ms, _LONGEST_SOCKET_MS),
         "socket.nagle.disable": True,
         "enable.metrics.push": False,
         "security.protocol": settings.security_protocol,
@@ -59,22 +66,44 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def reading_options(settings: KafkaSettings) -> dict[str, Any]:
+    return connection_options(settings) | {
+        "group.protocol": "classic",  # the other refuses a client's own session timeout
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "enable.partition.eof": True,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "check.crcs": True,
+        "fetch.max.bytes": _FETCH_BYTES,
+        "max.partition.fetch.bytes": _FETCH_BYTES,
+        "message.max.bytes": _FETCH_BYTES,  # only bounds requests, but may not exceed a fetch
+        "receive.message.max.bytes": LARGEST_RESPONSE,
+        "queued.max.messages.kbytes": 16 * 1024,
+        "queued.min.messages": 20_000,
+        # By default a full queue stops fetching for a second, and it drains far sooner.
+        "fetch.queue.backoff.ms": 5,
+    }
+
+
 @contextmanager
-def _translated(settings: KafkaSettings, action: str) -> Iterator[None]:
+def _translated(settings: KafkaSettings, action: str, topic: str | None = None) -> Iterator[None]:
     try:
         yield
     except KafkaException as exception:
         error = exception.args[0]
-        kind = _ERRORS.get(error.code(), KafkaError)
-        raise kind(settings.failure(action, error.str())) from None
+        message = settings.failure(action, error.str())
+        if error.code() in _TOO_LARGE:
+            raise TooLargeError(message, topic) from None
+        raise (CorruptLogError if error.code() in _CORRUPT else KafkaError)(message) from None
     except TimeoutError:
         raise KafkaError(settings.failure(action, "no answer in time")) from None
 
 
-class GroupConsumer:
-    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
+class GroupConsumer(Member):
+    def __init__(self, settings: KafkaSettings, group: str, watch: TopicWatch) -> None:
         self._settings = settings
-        self.confirmed: Offsets = {}
+        self._ends: Offsets = {}
         self._revoked = False
         # Closing must not free the client under a commit that was given up on.
         self._in_use = threading.Lock()
@@ -84,28 +113,20 @@ class GroupConsumer:
             "error_cb": self._on_error,
             "on_commit": self._on_commit,
             "group.id": group,
-            "enable.auto.commit": False,
-            "enable.auto.offset.store": False,
-            "auto.offset.reset": "earliest",
-            "isolation.level": "read_committed",
-            "check.crcs": True,
             "session.timeout.ms": settings.session_timeout_ms,
             "heartbeat.interval.ms": settings.heartbeat_ms,
-            "fetch.max.bytes": FETCH_BYTES,
-            "max.partition.fetch.bytes": FETCH_BYTES,
-            "receive.message.max.bytes": LARGEST_RESPONSE,
-            "queued.max.messages.kbytes": 16 * 1024,
-            "queued.min.messages": 20_000,
-            # By default a full queue stops fetching for a second, and it drains far sooner.
-            "fetch.queue.backoff.ms": 5,
+            "max.poll.interval.ms": settings.poll_interval_ms,
+            "topic.metadata.refresh.interval.ms": METADATA_MS,
+            "metadata.max.age.ms": 900_000,  # or else three refreshes, which an outage outlasts
         }
         with _translated(settings, "connect"):
-            self._consumer = confluent_kafka.Consumer(connection_options(settings) | options)
+            self._consumer = confluent_kafka.Consumer(reading_options(settings) | options)
             self._consumer.subscribe(
-                list(topics), on_assign=self._on_assign, on_revoke=self._on_revoke
+                list(watch.ids), on_assign=self._on_assign, on_revoke=self._on_revoke
             )
+        super().__init__(watch)
 
-    def poll(self, max_records: int, timeout: float) -> Batch:
+    def _read(self, max_records: int, timeout: float) -> Batch:
         with _translated(self._settings, "read"):
             # `consume` would wait for a full batch.
             first = self._consumer.poll(timeout)
@@ -113,17 +134,24 @@ class GroupConsumer:
                 self._check_joining()
                 return Batch()
             self._revoked = False
-            messages = [first, *self._consumer.consume(max_records - 1, 0)]
-            for error in filter(None, map(Message.error, messages)):
-                raise KafkaException(error)
-            if self._revoked and self.assignment():
+            batch, ends = _read_from(first, self._consumer, max_records)
+            if not self._revoked:
+                self._ends |= ends
+                return batch
+            if self.assignment():
                 raise KafkaError("Kafka: partitions changed hands twice in one read")
-            return Batch() if self._revoked else to_batch(messages)
+            return Batch()
+
+    def _positions(self) -> Offsets:
+        ends, self._ends = self._ends, {}
+        return ends
 
     def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
         def commit() -> list[TopicPartition]:
             with self._in_use:
-                return self._consumer.commit(offsets=_positions(offsets), asynchronous=False)
+                return self._consumer.commit(
+                    offsets=_stamped(offsets, self.topic_ids), asynchronous=False
+                )
 
         with _translated(self._settings, "commit"):
             for result in bounded(timeout or self._settings.kafka_timeout, commit):
@@ -132,7 +160,7 @@ class GroupConsumer:
 
     def start_commit(self, offsets: Offsets) -> None:
         with _translated(self._settings, "commit"):
-            self._consumer.commit(offsets=_positions(offsets), asynchronous=True)
+            self._consumer.commit(offsets=_stamped(offsets, self.topic_ids), asynchronous=True)
 
     def assignment(self) -> set[Partition]:
         with _translated(self._settings, "read"):
@@ -147,13 +175,28 @@ class GroupConsumer:
             with self._in_use:
                 self._consumer.close()
 
-        with suppress(KafkaException, TimeoutError):
+        with suppress(KafkaException, KafkaError, TimeoutError):
             bounded(CLOSE_SECONDS, close)
+        super().close()
 
     def _on_revoke(self, consumer: object, partitions: object) -> None:
         self._revoked, self._joining_since = True, time.monotonic()
+        self._ends.clear()
 
-    def _on_assign(self, consumer: object, partitions: object) -> None:
+    def _on_assign(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        seconds = self._settings.offsets_timeout_ms / 1000
+        starts = consumer.committed(partitions, seconds) if partitions else []
+        for start in starts:
+            if start.error:
+                raise KafkaException(start.error)
+        consumer.assign(
+            [
+                start
+                if self._watch.trusts(start.topic, start.metadata)
+                else TopicPartition(start.topic, start.partition, OFFSET_BEGINNING)
+                for start in starts
+            ]
+        )
         self._joining_since, self._last_error = None, "no answer in time"
 
     def _on_commit(self, error: Code | None, places: list[TopicPartition]) -> None:
@@ -177,23 +220,25 @@ class BatchProducer:
     ) -> None:
         self._settings = settings
         # The callback holds the list, not `self`: librdkafka's threads end when `self` is dropped.
-        self._failures: list[Code] = []
+        self._failures: list[tuple[Code, str]] = []
         report = self._failures.append
         options: dict[str, Any] = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",
-            "message.max.bytes": max(limits.record, 1000),
+            "message.max.bytes": min(max(limits.record, 1000), _LARGEST_MESSAGE),
             "batch.size": limits.batch,
             "linger.ms": 10,  # the broker writes while the caller works; `flush` doesn't wait
             # The caller bounds what is in flight, by flushing each batch.
             "queue.buffering.max.messages": 0,
             "delivery.report.only.error": True,
-            "on_delivery": lambda error, message: report(error),
+            "on_delivery": lambda error, message: report((error, message.topic())),
         }
         if transactional_id:
             options["transactional.id"] = transactional_id
             options["transaction.timeout.ms"] = settings.transaction_timeout_ms
-            options["socket.timeout.ms"] = settings.transaction_timeout_ms - 100
+            options["socket.timeout.ms"] = min(
+                settings.transaction_timeout_ms - 100, _LONGEST_SOCKET_MS
+            )
         with _translated(settings, "connect"):
             self._producer = confluent_kafka.Producer(connection_options(settings) | options)
             if transactional_id:
@@ -207,7 +252,7 @@ class BatchProducer:
         headers: Sequence[Headers] | None = None,
     ) -> None:
         produce = self._producer.produce
-        with _translated(self._settings, f"write to {topic}"):
+        with _translated(self._settings, f"write to {topic}", topic):
             if headers and any(headers):
                 for key, value, carried in zip(keys, values, headers, strict=True):
                     produce(topic, value, key, headers=cast(Any, carried))
@@ -218,13 +263,18 @@ class BatchProducer:
     def flush(self) -> None:
         with _translated(self._settings, "write"):
             waiting = self._producer.flush(self._settings.kafka_timeout)
-            if self._failures:
-                raise KafkaException(self._failures[0])
+        if self._failures:
+            # A refusal for size fails the other writes of its transaction too.
+            error, topic = min(self._failures, key=lambda each: each[0].code() not in _TOO_LARGE)
+            with _translated(self._settings, f"write to {topic}", topic):
+                raise KafkaException(error)
         if waiting:
             raise KafkaError(self._settings.failure("write", "no answer in time"))
 
-    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
-        self._to_commit = _positions(offsets), group_metadata
+    def begin_transaction(
+        self, offsets: Offsets, group_metadata: object, topic_ids: TopicIds = frozendict()
+    ) -> None:
+        self._to_commit = _stamped(offsets, topic_ids), group_metadata
         with _translated(self._settings, "begin a transaction"):
             self._producer.begin_transaction()
 
@@ -246,6 +296,23 @@ class BatchProducer:
 
         with suppress(KafkaException, TimeoutError):
             bounded(CLOSE_SECONDS, close)
+
+
+def _read_from(first: Message, consumer: Any, max_records: int) -> tuple[Batch, Offsets]:
+    """Return the records, and the ends that were reached, which may lie past aborted records."""
+    rest = gather(
+        lambda n: consumer.consume(n, 0), lambda some: sum(map(len, some)), max_records - 1
+    )
+    messages: list[Any] = [first, *rest]
+    ends: Offsets = {}
+    events: list[Any] = list(filter(Message.error, messages))
+    if events:
+        for event in events:
+            if event.error().code() != Code._PARTITION_EOF:
+                raise KafkaException(event.error())
+            ends[event.topic(), event.partition()] = event.offset()
+        messages = list(filterfalse(Message.error, messages))
+    return to_batch(messages), ends
 
 
 def to_batch(messages: list[Message]) -> Batch:
@@ -276,5 +343,8 @@ def _headers(messages: list[Message]) -> list[Any]:
     return found
 
 
-def _positions(offsets: Offsets) -> list[TopicPartition]:
-    return [TopicPartition(*place, offset) for place, offset in offsets.items()]
+def _stamped(offsets: Offsets, topic_ids: TopicIds) -> list[TopicPartition]:
+    return [
+        TopicPartition(topic, partition, offset, stamp(topic_ids.get(topic)))
+        for (topic, partition), offset in offsets.items()
+    ]

@@ -1,12 +1,13 @@
 """Plain reads on confluent-kafka, for what kafka-python can't read: see `fallback`."""
 
+from functools import partial
 from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka import KafkaError as Code
 
-from workers.kafka.confluent import connection_options, to_batch
-from workers.kafka.port import FETCH_BYTES, LARGEST_RESPONSE, Batch, KafkaError, Offsets, Partition
+from workers.kafka.confluent import reading_options, to_batch
+from workers.kafka.port import Batch, KafkaError, Offsets, Partition, gather
 from workers.settings import KafkaSettings
 
 
@@ -16,23 +17,14 @@ class ConfluentReader:
     def __init__(self, settings: KafkaSettings, starts: Offsets) -> None:
         self.positions = dict(starts)
         self._settings = settings
-        options = {
-            "group.id": "textcls.reader",  # required, but never joined
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-            "isolation.level": "read_committed",
-            "check.crcs": True,
-            "fetch.max.bytes": FETCH_BYTES,
-            "receive.message.max.bytes": LARGEST_RESPONSE,
-            "fetch.queue.backoff.ms": 5,
-        }
-        self._consumer = Consumer(connection_options(settings) | options)
+        group = {"group.id": "textcls.reader"}  # required, but never joined
+        self._consumer = Consumer(reading_options(settings) | group)
         self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
 
     def poll(self, max_records: int, timeout: float) -> Batch:
         records, ends = [], []
-        for message in self._consumer.consume(max_records, timeout):
+        read = partial(self._consumer.consume, timeout=timeout)
+        for message in gather(read, lambda some: sum(map(len, some)), max_records):
             if (error := message.error()) is None:
                 records.append(message)
             elif error.code() == Code._PARTITION_EOF:

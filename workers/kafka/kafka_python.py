@@ -18,6 +18,7 @@ from workers.kafka.kafka_python_clients import (
     positions,
     translated,
 )
+from workers.kafka.member import Member
 from workers.kafka.port import (
     Batch,
     Headers,
@@ -25,7 +26,9 @@ from workers.kafka.port import (
     Offsets,
     Partition,
     SizeLimits,
+    TopicIds,
 )
+from workers.kafka.topic_watch import TopicWatch
 from workers.kafka.waits import CLOSE_SECONDS, bounded, in_background
 from workers.settings import KafkaSettings
 lazy from workers.kafka.partitioner import key_partitions
@@ -34,41 +37,53 @@ lazy from workers.kafka.partitioner import key_partitions
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self) -> None:
         self.changed = threading.Event()
+        self.revoked = False
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        pass
+        self.revoked = True
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.changed.set()
+        self.revoked = False
 
 
-class GroupConsumer:
-    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
-        self._settings = settings
-        self.confirmed: Offsets = {}
+class GroupConsumer(Member):
+    def __init__(self, settings: KafkaSettings, group: str, watch: TopicWatch) -> None:
+        self._settings, topics = settings, list(watch.ids)
         self._assignments = _Assignments()
         self._consumer = new_consumer(settings, group)
-        self._consumer.subscribe(list(topics), listener=self._assignments)
+        self._consumer.subscribe(topics, listener=self._assignments)
         # A member that joins before it knows the partitions must join again: see `_is_member`.
         with suppress(errors.KafkaError):
             self._consumer.beginning_offsets([TopicPartition(t, 0) for t in topics], 2000)
         self._was_member = time.monotonic()
+        super().__init__(watch)
 
-    def poll(self, max_records: int, timeout: float) -> Batch:
+    def _read(self, max_records: int, timeout: float) -> Batch:
         with translated(self._settings, "read"):
             # A join that ends between two polls is thrown away, so give it time to end in one.
             timeout = timeout if self._is_member() else max(timeout, 1)
             batch = poll_batch(self._consumer, max_records, timeout)
+            if self._assignments.revoked:
+                return Batch()  # whoever gets its partitions reads it again
             if not self._assignments.changed.is_set():
                 return batch
             self._assignments.changed.clear()
             self._rewind()
             return Batch()
 
+    def _positions(self) -> Offsets:
+        with translated(self._settings, "read"):
+            if not self._is_member() or self._assignments.revoked:
+                return {}
+            found = {place: self._consumer.position(place, 0) for place in self.assignment()}
+        is_current = not self._assignments.changed.is_set()
+        return {place: at for place, at in found.items() if at is not None and is_current}
+
     def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
         seconds = timeout or self._settings.kafka_timeout
         with translated(self._settings, "commit"):
-            self._consumer.commit(positions(offsets), timeout_ms=1000 * seconds)
+            self._consumer.commit(positions(offsets, self.topic_ids), timeout_ms=1000 * seconds)
 
     def start_commit(self, offsets: Offsets) -> None:
         def note(_: object, answer: object) -> None:
@@ -76,7 +91,7 @@ class GroupConsumer:
                 self.confirmed |= offsets
 
         with translated(self._settings, "commit"):
-            self._consumer.commit_async(positions(offsets), note)
+            self._consumer.commit_async(positions(offsets, self.topic_ids), note)
 
     def assignment(self) -> set[Partition]:
         return set(self._consumer.assignment())
@@ -87,6 +102,7 @@ class GroupConsumer:
     def close(self) -> None:
         with suppress(errors.KafkaError, OSError):
             bounded(CLOSE_SECONDS, lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
+        super().close()
 
     def _is_member(self) -> bool:
         """Raise if joining takes too long.
@@ -105,13 +121,13 @@ class GroupConsumer:
     def _rewind(self) -> None:
         # kafka-python keeps its place in a partition that it gets back, although another member
         # may have read on meanwhile. The wait covers a dead member's open transaction.
-        patience = self._settings.timeout_ms + self._settings.transaction_timeout_ms
+        patience = self._settings.offsets_timeout_ms
         for partition in self._consumer.assignment():
-            committed = self._consumer.committed(partition, timeout_ms=patience)
-            if committed is None:
+            committed = self._consumer.committed(partition, metadata=True, timeout_ms=patience)
+            if committed is None or not self._watch.trusts(partition.topic, committed.metadata):
                 self._consumer.seek_to_beginning(partition)
             else:
-                self._consumer.seek(partition, committed)
+                self._consumer.seek(partition, committed.offset)
 
 
 class BatchProducer:
@@ -119,7 +135,7 @@ class BatchProducer:
         self, settings: KafkaSettings, limits: SizeLimits, transactional_id: str | None
     ) -> None:
         self._settings = settings
-        self._unacknowledged: list[Any] = []
+        self._unacknowledged: list[tuple[str, list[Any]]] = []
         self._producer = connect(
             KafkaProducer,
             settings,
@@ -127,6 +143,7 @@ class BatchProducer:
             transactional_id=transactional_id,
             transaction_timeout_ms=settings.transaction_timeout_ms,
             max_block_ms=settings.timeout_ms,
+            delivery_timeout_ms=max(120_000, 2 * settings.timeout_ms),
             max_request_size=limits.record,
             batch_size=limits.batch,
             linger_ms=50,  # `flush` doesn't wait for it
@@ -151,29 +168,33 @@ class BatchProducer:
         if headers and any(headers):
             # kafka-python can't write a null header value.
             carried = ([(name, value or b"") for name, value in h or ()] for h in headers)
-        with translated(self._settings, f"write to {topic}"):
+        with translated(self._settings, f"write to {topic}", topic):
             partitions = key_partitions(keys, len(self._producer.partitions_for(topic)))
             now = repeat(int(time.time() * 1000))
             sent = map(self._producer.send, repeat(topic), values, keys, carried, partitions, now)
-            self._unacknowledged.extend(sent)
+            self._unacknowledged.append((topic, list(sent)))
 
     def flush(self) -> None:
-        futures, self._unacknowledged = self._unacknowledged, []
-        with translated(self._settings, "write"):
-            # What `flush` returns or raises says nothing of delivery; the futures do.
-            with suppress(errors.KafkaError):
-                self._producer.flush(self._settings.kafka_timeout)
-            doubtful = [future for future in futures if not future.succeeded()]
-            for future in sorted(doubtful, key=lambda future: not future.failed()):
+        sent, self._unacknowledged = self._unacknowledged, []
+        # What `flush` returns or raises says nothing of delivery; the futures do.
+        with translated(self._settings, "write"), suppress(errors.KafkaError):
+            self._producer.flush(self._settings.kafka_timeout)
+        doubtful = [(topic, f) for topic, futures in sent for f in futures if not f.succeeded()]
+        for topic, future in sorted(doubtful, key=lambda pair: _blame(pair[1])):
+            with translated(self._settings, f"write to {topic}", topic):
                 future.get(timeout=1)
 
-    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+    def begin_transaction(
+        self, offsets: Offsets, group_metadata: object, topic_ids: TopicIds = frozendict()
+    ) -> None:
         producer = self._producer
         with translated(self._settings, "begin a transaction"):
             producer.begin_transaction()
         # Two round trips, made while the caller works. The offsets count only once it commits.
         self._offsets_sent = in_background(
-            lambda: producer.send_offsets_to_transaction(positions(offsets), group_metadata)
+            lambda: producer.send_offsets_to_transaction(
+                positions(offsets, topic_ids), group_metadata
+            )
         )
 
     def commit_transaction(self) -> None:
@@ -183,3 +204,11 @@ class BatchProducer:
 
     def close(self) -> None:
         close_producer(self._producer)
+
+
+def _blame(future: Any) -> int:
+    """Sort a refusal for size first: it fails the other writes of its transaction too."""
+    if not future.failed():
+        return 2
+    too_large = errors.MessageSizeTooLargeError, errors.RecordListTooLargeError
+    return 0 if isinstance(future.exception, too_large) else 1

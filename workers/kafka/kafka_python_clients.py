@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, errors
@@ -16,16 +17,21 @@ from workers.kafka.fallback import HeaderNameError
 from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
+    METADATA_MS,
     Batch,
     CorruptLogError,
     KafkaError,
     Offsets,
     TooLargeError,
+    TopicIds,
+    gather,
+    stamp,
 )
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
 
 _SHORT_TRIES = 4
+_SIZES = attrgetter("serialized_key_size", "serialized_value_size", "serialized_header_size")
 
 
 def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
@@ -82,6 +88,7 @@ def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "client_id": "textcls",
         "api_version": tuple(map(int, version.split("."))) if version else None,
         "request_timeout_ms": settings.timeout_ms,
+        "connections_max_idle_ms": 540_000 + settings.timeout_ms,
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": settings.security_protocol,
         "ssl_context": settings.tls_context(),
@@ -101,6 +108,8 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         isolation_level="read_committed",
         session_timeout_ms=settings.session_timeout_ms,
         heartbeat_interval_ms=settings.heartbeat_ms,
+        max_poll_interval_ms=settings.poll_interval_ms,
+        metadata_max_age_ms=METADATA_MS,
         fetch_max_bytes=FETCH_BYTES,
         max_partition_fetch_bytes=FETCH_BYTES,
         # While one partition has records in hand, only the others are fetched. If those are idle,
@@ -126,16 +135,24 @@ def close_producer(producer: Any) -> None:
 
 
 def poll_batch(consumer: Any, max_records: int, timeout: float) -> Batch:
-    polled = consumer.poll(timeout_ms=timeout * 1000, max_records=max_records)
-    if not polled:
+    waits = iter([timeout * 1000])
+
+    def read(count: int) -> list[Any]:
+        polled = consumer.poll(timeout_ms=next(waits, 0), max_records=count)
+        return list(chain.from_iterable(polled.values()))
+
+    def size(records: list[Any]) -> int:
+        return max(0, sum(chain.from_iterable(map(_SIZES, records))))
+
+    if not (records := gather(read, size, max_records)):
         return Batch()
-    columns = zip(*chain.from_iterable(polled.values()), strict=True)
+    columns = zip(*records, strict=True)
     topics, partitions, _, offsets, timestamps, _, keys, values, headers, *_ = columns
     return Batch(topics, partitions, offsets, timestamps, keys, values, headers)
 
 
 @contextmanager
-def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
+def translated(settings: KafkaSettings, action: str, topic: str | None = None) -> Iterator[None]:
     try:
         yield
     except errors.CorruptRecordError as error:
@@ -144,10 +161,16 @@ def translated(settings: KafkaSettings, action: str) -> Iterator[None]:
             raise HeaderNameError(settings.failure(action, cause)) from None
         raise CorruptLogError(settings.failure(action, error)) from None
     except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError) as error:
-        raise TooLargeError(settings.failure(action, error)) from None
+        raise TooLargeError(settings.failure(action, error), topic) from None
     except (errors.KafkaError, OSError) as error:
         raise KafkaError(settings.failure(action, str(error) or "no answer in time")) from None
 
 
-def positions(offsets: Offsets) -> dict[TopicPartition, OffsetAndMetadata]:
-    return {TopicPartition(*place): OffsetAndMetadata(offset) for place, offset in offsets.items()}
+def positions(
+    offsets: Offsets, topic_ids: TopicIds = frozendict()
+) -> dict[TopicPartition, OffsetAndMetadata]:
+    # confluent-kafka may read the metadata as a C string, so it ends as that client's own does.
+    return {
+        TopicPartition(*place): OffsetAndMetadata(offset, stamp(topic_ids.get(place[0])) + "\0")
+        for place, offset in offsets.items()
+    }

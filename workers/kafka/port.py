@@ -1,6 +1,6 @@
 """What the services need of a Kafka client, a batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Protocol
 
@@ -9,11 +9,19 @@ from textcls.errors import TextclsError
 Headers = Sequence[tuple[str, bytes | None]] | None
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
+# None for a topic that is missing, and empty from a broker before Kafka 2.8, which has no ids.
+TopicIds = Mapping[str, str | None]
 
 # Bounds a consumer's memory, where a headline takes six times its bytes on the wire.
 # A record that is larger is still fetched, alone.
 FETCH_BYTES = 2 * 2**20
 LARGEST_RESPONSE = 2**31 - 1
+# Compression can hide a thousandfold, so a batch also ends at this many expanded bytes.
+BATCH_BYTES = 16 * 2**20
+_STEP_RECORDS = 500
+# How soon a consumer hears of a new partition.
+METADATA_MS = 3000
+_STAMP = "topic-id:"
 
 
 class KafkaError(TextclsError):
@@ -22,6 +30,10 @@ class KafkaError(TextclsError):
 
 class TooLargeError(KafkaError):
     """The broker refused a write for its size."""
+
+    def __init__(self, message: str, topic: str | None) -> None:
+        super().__init__(message)
+        self.topic = topic
 
 
 class CorruptLogError(TextclsError):
@@ -83,6 +95,32 @@ def record_size(key: bytes | None, value: bytes, headers: Headers = None) -> int
     return 128 + len(key or b"") + len(value) + carried
 
 
+def gather[Item](
+    read: Callable[[int], list[Item]], size: Callable[[list[Item]], int], max_records: int
+) -> list[Item]:
+    """Read what has arrived, in steps, up to `max_records` or about `BATCH_BYTES`."""
+    found: list[Item] = []
+    room, step = BATCH_BYTES, 16
+    while (wanted := min(step, max_records - len(found))) > 0:
+        found += (more := read(wanted))
+        if len(more) < wanted:
+            break
+        room -= (used := size(more))
+        step = min(_STEP_RECORDS, room * wanted // (used + 1))
+    return found
+
+
+def stamp(topic_id: str | None) -> str:
+    """Return a commit's metadata: the topic that its offset is a position in."""
+    return _STAMP + topic_id if topic_id else ""
+
+
+def is_foreign(metadata: str | None, topic_id: str | None) -> bool:
+    """Tell whether a commit was for another topic of this name. Other tools stamp nothing."""
+    found = (metadata or "").rstrip("\0")  # confluent-kafka ends what it writes with a NUL
+    return bool(topic_id) and found.startswith(_STAMP) and found != stamp(topic_id)
+
+
 class Consumer(Protocol):
     """A member of a consumer group. It reads committed records, from the earliest.
 
@@ -91,9 +129,23 @@ class Consumer(Protocol):
     """
 
     confirmed: Offsets  # from `start_commit`, as later polls hear that it succeeded
+    topic_ids: TopicIds
 
     def poll(self, max_records: int, timeout: float) -> Batch:
-        """Return what has arrived, waiting up to `timeout` seconds only if nothing has."""
+        """Return what has arrived, waiting up to `timeout` seconds only if nothing has.
+
+        Raises soon after a topic is deleted. A new consumer reads its successor from the start.
+        """
+
+    def progress(self, batch: Batch) -> Offsets:
+        """Return what to commit once the last poll's batch, which may be empty, is done.
+
+        Now and then that includes partitions with no record in it, whose position has passed
+        aborted records or transaction markers, or was never committed.
+        """
+
+    def verify_topics(self) -> None:
+        """Raise unless every record so far came from the topics in `topic_ids`."""
 
     def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
         """Wait for the broker's answer: for `timeout` seconds, or else as the settings say."""
@@ -125,7 +177,9 @@ class Producer(Protocol):
     def flush(self) -> None:
         """Raise unless the broker has acknowledged every record that was sent."""
 
-    def begin_transaction(self, offsets: Offsets, group_metadata: object) -> None:
+    def begin_transaction(
+        self, offsets: Offsets, group_metadata: object, topic_ids: TopicIds = frozendict()
+    ) -> None:
         """Open one that will commit these offsets. A former member's never commits."""
 
     def commit_transaction(self) -> None:

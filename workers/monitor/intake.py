@@ -61,12 +61,12 @@ class Intake:
         while not stop.is_set():
             batch = consumer.poll(BATCH_SIZE, 0.5)
             self.active_at, self.problem = time.monotonic(), None
-            if not batch:
+            if not (offsets := consumer.progress(batch)):
                 continue
             for add in (self._add_labels, self._add_feedback):
                 if not self._persist(partial(add, batch), stop):
                     return
-            consumer.commit(batch.next_offsets())
+            consumer.commit(offsets)
             if len(batch) < _FULL_ENOUGH:
                 stop.wait(_SPACING_SECONDS)
 

@@ -2,6 +2,7 @@
 
 Each partition has a mark: the highest offset counted. It moves in the same transaction that adds
 a delta, and only documents above it count, so no replay or retry counts a document twice.
+Beside a mark is the id of its topic: one that is deleted and made again starts without marks.
 """
 
 import struct
@@ -20,7 +21,6 @@ from workers.store.registry import Registry
 
 MAX_DELTAS = 32
 DELTA_SECONDS = 3_600
-# Also how long a topic that was deleted and created again goes uncounted.
 MARK_SECONDS = 30 * 86_400
 _HEADER = struct.Struct("<dqdq")
 
@@ -38,15 +38,24 @@ class Stream:
         self._deltas = registry.key("stream", model.version, "deltas")
         self._sum = registry.key("stream", model.version, "sum")
 
-    def add(self, terms: TermRows, topic: str, partitions: I64, offsets: I64) -> int:
+    def add(
+        self, terms: TermRows, topic: str, partitions: I64, offsets: I64, topic_id: str = ""
+    ) -> int:
         """Count the documents that no worker has counted, and return how many they are."""
         numbers, places = np.unique(partitions, return_inverse=True)
         keys = [self._registry.key("counted", topic, number) for number in numbers]
+        id_keys = [f"{key}:topic-id" for key in keys]
         distinct = np.zeros(len(offsets), np.bool_)
         distinct[np.unique(offsets * len(keys) + places, return_index=True)[1]] = True
 
         def count(writes: Pipeline) -> int:
             marks = np.array([int(mark or -1) for mark in self._redis.mget(keys)], np.int64)
+            if topic_id:
+                marks[
+                    [known not in (None, topic_id.encode()) for known in self._redis.mget(id_keys)]
+                ] = -1
+                for key in id_keys:
+                    writes.set(key, topic_id, ex=MARK_SECONDS)
             fresh = distinct & (offsets > marks[places])
             if documents := int(fresh.sum()):
                 np.maximum.at(marks, places, offsets)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Batch, Consumer, KafkaError, Offsets, Producer, SizeLimits
+from workers.kafka.port import Consumer, KafkaError, Offsets, Producer, SizeLimits
 from workers.settings import KafkaSettings, Names
 
 _CONFIRM_SECONDS = 2.0
@@ -45,12 +45,11 @@ class AtLeastOnce:
         self.producer = producer
         self._unconfirmed: deque[_Started] = deque()
 
-    def begin(self, batch: Batch) -> None:
+    def begin(self, offsets: Offsets) -> None:
         pass
 
-    def commit(self, batch: Batch, then: Then) -> None:
+    def commit(self, offsets: Offsets, then: Then) -> None:
         self.producer.flush()
-        offsets = batch.next_offsets()
         self._unconfirmed.append(_Started(offsets, then, time.time()))
         self.consumer.start_commit(offsets)
         # A broker takes commits one at a time. If they queue up, let the next batch grow.
@@ -93,11 +92,14 @@ class ExactlyOnce:
         self.consumer = consumer
         self.producer = producer
 
-    def begin(self, batch: Batch) -> None:
+    def begin(self, offsets: Offsets) -> None:
         # Membership is taken before the work: partitions that are lost meanwhile can't be doubled.
-        self.producer.begin_transaction(batch.next_offsets(), self.consumer.group_metadata())
+        consumer = self.consumer
+        self.producer.begin_transaction(offsets, consumer.group_metadata(), consumer.topic_ids)
 
-    def commit(self, batch: Batch, then: Then) -> None:
+    def commit(self, offsets: Offsets, then: Then) -> None:
+        # Records from a topic that was made again will be read again, from its start.
+        self.consumer.verify_topics()
         self.producer.flush()
         self.producer.commit_transaction()
         then(time.time())
@@ -114,19 +116,17 @@ Delivery = AtLeastOnce | ExactlyOnce
 
 def prepare_topics(kafka: KafkaSettings, names: Names) -> OutputLimits:
     """Check the documents topic, create any output topic that is missing, and read their limits."""
-    outputs = names.labels, names.review, names.dead_letters
     with Cluster(kafka) as cluster:
         cluster.require(names.documents)
-        cluster.create_topics(outputs, len(cluster.partitions(names.documents)))
-        return OutputLimits(*map(cluster.size_limit, outputs))
+        cluster.create_topics(names.outputs, len(cluster.partitions(names.documents)))
+        return OutputLimits(*map(cluster.size_limit, names.outputs))
 
 
 @contextmanager
 def open_delivery(
-    kafka: KafkaSettings, names: Names, limits: OutputLimits, transactional_id: str | None
+    kafka: KafkaSettings, names: Names, sizes: SizeLimits, transactional_id: str | None
 ) -> Iterator[Delivery]:
     """Join the workers' group. With a transactional id, deliver exactly once."""
-    sizes = SizeLimits.within(limits)
     with (
         closing(open_producer(kafka, sizes, transactional_id)) as producer,
         closing(open_consumer(kafka, names.worker_group, [names.documents])) as consumer,

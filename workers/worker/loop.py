@@ -2,18 +2,22 @@
 
 import gc
 import logging
-import sys
 import threading
 import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 
 from textcls.errors import TextclsError
 from workers.endpoints import Health
+from workers.kafka.cluster import Cluster
 from workers.kafka.fallback import settings_after
-from workers.kafka.port import Batch, KafkaError, Partition, Producer, TooLargeError
+from workers.kafka.port import Batch, KafkaError, Offsets, Partition, Producer, TooLargeError
 from workers.reloader import Reloader
 from workers.reporter import MAX_TERMS, Reporter
+from workers.store.connection import StoreError
+from workers.store.losses import Ledger, LossStore
+from workers.worker.ceilings import Ceilings
 from workers.worker.delivery import Delivery, OutputLimits, open_delivery, prepare_topics
 from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
@@ -27,7 +31,6 @@ _POLL_SECONDS = 0.1
 _LONGEST_BACKOFF = 30.0
 # A failure stands until a batch is committed, or for this long after connecting again.
 _SETTLE_SECONDS = 3.0
-_SMALLEST_SIZE_LIMIT = 2048
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +47,7 @@ class Worker:
         self._stop = stop
         self._names, self._kafka = settings.names, settings.kafka
         self._labeller = Labeller(settings.labelling)
-        self._probe = KafkaProbe(settings.kafka, settings.names.documents)
+        self._probe = KafkaProbe(settings.kafka, settings.names)
         # Kept across connections, so that each aborts what the one before left open.
         self._transactional_id = (
             f"{settings.names.worker_group}.{uuid.uuid4().hex}"
@@ -53,7 +56,7 @@ class Worker:
         )
         self._failure: str | None = "connecting to Kafka"
         self._failures_in_a_row = 0
-        self._size_ceiling = sys.maxsize
+        self._ceilings = Ceilings(settings.names.outputs)
         self._assignment: set[Partition] = set()
         self._started = self._last_progress = time.monotonic()
         self._stuck_after = 10 * max(self._kafka.kafka_timeout, self._kafka.kafka_session_timeout)
@@ -102,32 +105,55 @@ class Worker:
     def _connect_and_label(self) -> None:
         kafka = self._kafka
         self._last_progress = time.monotonic()
-        stated = prepare_topics(kafka, self._names)
-        self._limits = OutputLimits(*(min(limit, self._size_ceiling) for limit in stated))
-        with open_delivery(kafka, self._names, self._limits, self._transactional_id) as delivery:
+        stated = self._probe.limits = prepare_topics(kafka, self._names)
+        self._record_losses()
+        sizes = self._ceilings.producer_limits(stated)
+        with open_delivery(kafka, self._names, sizes, self._transactional_id) as delivery:
             log.info("connected to Kafka", extra={"client": kafka.kafka_client})
             settled = time.monotonic() + (_SETTLE_SECONDS if self._failures_in_a_row else 0)
-            while not self._stop.is_set():
+            # A producer's limits are fixed, so new ones take a new connection.
+            while not self._stop.is_set() and self._probe.limits == stated:
                 batch = delivery.consumer.poll(self._settings.delivery.batch_size, _POLL_SECONDS)
                 self._last_progress, self.metrics.last_poll = time.monotonic(), time.time()
                 self._note_assignment(delivery.consumer.assignment())
                 delivery.settle()
+                offsets = delivery.consumer.progress(batch)
                 if batch:
-                    self._deliver(batch, delivery)
+                    self._deliver(batch, offsets, delivery, self._ceilings.limits(stated))
+                elif offsets:
+                    delivery.begin(offsets)
+                    delivery.commit(offsets, lambda _: None)
                 elif self._last_progress >= settled:
                     self._failure = None
 
-    def _deliver(self, batch: Batch, delivery: Delivery) -> None:
+    def _record_losses(self) -> None:
+        """The first commit will hide what retention took, and no monitor may have seen it."""
+        names, group = self._names, self._names.worker_group
+
+        def note(ledger: Ledger) -> Ledger:
+            ledger.note_retention(cluster.lag(group, [names.documents]))
+            return ledger
+
+        if self._reloader.redis_up:
+            store = LossStore(self._reloader.registry.redis, names.namespace, group)
+            # A partition without a leader must not keep the others from being read.
+            with suppress(StoreError, KafkaError), Cluster(self._kafka) as cluster:
+                for loss in store.update(note).losses:
+                    log.warning("in the last hour, %s", loss)
+
+    def _deliver(
+        self, batch: Batch, offsets: Offsets, delivery: Delivery, limits: OutputLimits
+    ) -> None:
         started = time.time()
         serving = self._reloader.current()
         assert serving  # a reloader never gives up the model that it has
         counts: Counter[str] = Counter()
         to_count, terms_kept = [], 0
-        delivery.begin(batch)
+        delivery.begin(offsets)
         for start in range(0, len(batch), _SLICE):
             keep_terms = self._reporter.wants_counts and terms_kept < MAX_TERMS
             part = batch[start : start + _SLICE]
-            output = self._labeller.label(part, serving, self._limits, keep_terms=keep_terms)
+            output = self._labeller.label(part, serving, limits, keep_terms=keep_terms)
             self._send(output, delivery.producer)
             counts.update(output.counts)
             if output.terms is not None:
@@ -135,16 +161,18 @@ class Worker:
                 terms_kept += len(output.terms.ids)
 
         model, timestamps = serving.active.model, batch.timestamps
+        topic = self._names.documents
+        topic_id = delivery.consumer.topic_ids[topic] or ""
 
         def committed(readable_at: float) -> None:
             self._last_batch, self._failure, self._failures_in_a_row = time.monotonic(), None, 0
             self.metrics.committed(counts, timestamps, started, readable_at)
-            for terms, partitions, offsets in to_count:
-                self._reporter.count(model, terms, self._names.documents, partitions, offsets)
+            for terms, partitions, places in to_count:
+                self._reporter.count(model, terms, topic, partitions, places, topic_id)
             if counts["dead_letter"]:
                 log.warning("dead letters written", extra={"count": counts["dead_letter"]})
 
-        delivery.commit(batch, committed)
+        delivery.commit(offsets, committed)
 
     def _send(self, output: Output, producer: Producer) -> None:
         names = self._names
@@ -169,7 +197,12 @@ class Worker:
         self.metrics.kafka_errors += 1
         self._note_assignment(set())
         log.warning("starting again from the last commit", extra={"error": self._failure})
-        if isinstance(error, TooLargeError) and self._failures_in_a_row > 1:
-            # The topic takes less than it says, or won't say. Halving finds what it does take.
-            self._size_ceiling = max(max(self._limits) // 2, _SMALLEST_SIZE_LIMIT)
-        self._stop.wait(min(0.1 * 2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF))
+        seconds = min(0.1 * 2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF)
+        topic, stated = (
+            error.topic if isinstance(error, TooLargeError) else None,
+            self._probe.limits,
+        )
+        # After a first refusal, connecting again reads the topic's limit afresh, which may do.
+        if topic and stated and self._failures_in_a_row > 1 and self._ceilings.lower(topic, stated):
+            seconds = 0.1
+        self._stop.wait(seconds)

@@ -7,21 +7,26 @@ from dataclasses import replace
 from workers.background import Background
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError
-from workers.settings import KafkaSettings
+from workers.settings import KafkaSettings, Names
+from workers.worker.delivery import OutputLimits
 
 _INTERVAL = 1.0
 _PATIENCE = 5.0
+_LIMITS_STEPS = 10
 
 log = logging.getLogger(__name__)
 
 
 class KafkaProbe(Background):
-    def __init__(self, kafka: KafkaSettings, topic: str) -> None:
+    """Also keeps `limits` fresh, once the worker has set them."""
+
+    def __init__(self, kafka: KafkaSettings, names: Names) -> None:
         super().__init__("probe", _INTERVAL)
         self.has_answered = False
         self.failure: str | None = None
+        self.limits: OutputLimits | None = None
         self._cluster = Cluster(replace(kafka, kafka_timeout=min(kafka.kafka_timeout, _PATIENCE)))
-        self._topic = topic
+        self._names = names
         self._steps = 0
 
     @property
@@ -34,7 +39,12 @@ class KafkaProbe(Background):
             # kafka-python leaves each refused socket to the collector, which seldom runs by itself.
             gc.collect()
         try:
-            self._cluster.partitions(self._topic)
+            self._cluster.partitions(self._names.documents)
+            if self.limits and self._steps % _LIMITS_STEPS == 0:
+                limits = OutputLimits(*map(self._cluster.size_limit, self._names.outputs))
+                # An outage would pass for topics that won't tell their limits.
+                self._cluster.partitions(self._names.documents)
+                self.limits = limits
         except KafkaError as error:
             if self.failure is None:
                 log.warning("Kafka is out of reach", extra={"error": str(error)})

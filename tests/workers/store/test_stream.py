@@ -83,3 +83,11 @@ def test_deltas_are_bounded_while_no_monitor_runs(stream, model):
     for row in range(MAX_DELTAS + 10):
         add(stream, model, [row])
     assert_counted_once(stream.fold(DAY), model, range(10, MAX_DELTAS + 10))
+
+
+def test_a_topic_that_is_made_again_starts_without_marks(stream, model):
+    def count(topic_id):
+        return stream.add(terms(model, range(5)), "topic", np.zeros(5, int), np.arange(5), topic_id)
+
+    # Marks that were stored without an id belong to the first topic seen.
+    assert [count(topic_id) for topic_id in ("", "old", "new", "new")] == [5, 0, 5, 0]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from workers.kafka.port import Batch, KafkaError
+from workers.kafka.port import KafkaError
 from workers.worker import delivery as module
 from workers.worker.delivery import AtLeastOnce
 
@@ -48,8 +48,7 @@ def deliver(delivery, count):
     """Commit batches of one record, and return the list of those that come to be counted."""
     counted = []
     for offset in range(count):
-        batch = Batch(["documents"], [0], [offset], [0], [None], [b"{}"], [None])
-        delivery.commit(batch, lambda _, offset=offset: counted.append(offset))
+        delivery.commit({PLACE: offset + 1}, lambda _, offset=offset: counted.append(offset))
         delivery.settle()
     return counted
 
