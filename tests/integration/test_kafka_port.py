@@ -244,7 +244,7 @@ def test_a_refused_login_is_an_error_and_not_an_idle_topic(port, kafka):
         "kafka_username": kafka.username,
         "kafka_password": "wrong",
     }
-    with pytest.raises(KafkaError, match=r"Authentication failed|refuses a login"):
+    with pytest.raises(KafkaError, match=r"Authentication failed"):
         take(port.consumer(**login, kafka_timeout=3, kafka_session_timeout=1), 1)
 
 
@@ -253,7 +253,7 @@ def test_failed_connections_leave_no_thread_or_socket_behind(cli, monkeypatch):
     monkeypatch.setattr(logging.getLogger("kafka"), "propagate", False)
 
     def attempt():
-        with pytest.raises(KafkaError, match="ECONNREFUSED"):
+        with pytest.raises(KafkaError, match="Connection refused"):
             Cluster(KafkaSettings(cli.closed_address, kafka_timeout=0.3)).partitions("any")
         return threading.active_count(), len(os.listdir("/dev/fd"))
 

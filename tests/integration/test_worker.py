@@ -230,7 +230,7 @@ def test_an_unreachable_server_is_one_line(cli, kafka, redis_server):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"TEXTCLS_KAFKA_PASSWORD": "wrong-password"}, "Authentication failed|refuses a login"),
+        ({"TEXTCLS_KAFKA_PASSWORD": "wrong-password"}, "Authentication failed"),
         ({"TEXTCLS_KAFKA_CA_FILE": None}, "certificate"),
     ],
 )

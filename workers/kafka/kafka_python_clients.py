@@ -1,7 +1,6 @@
 """Making kafka-python's clients, and reading their records and errors."""
 
 import gc
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,6 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, errors
-from kafka.net.compat import KafkaNetClient
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from workers.kafka.fallback import HeaderNameError
@@ -29,6 +27,7 @@ from workers.kafka.port import (
 )
 from workers.kafka.waits import CLOSE_SECONDS, bounded
 from workers.settings import KafkaSettings
+lazy from workers.kafka.diagnosis import connection_failure
 
 _SHORT_TRIES = 4
 _SIZES = attrgetter("serialized_key_size", "serialized_value_size", "serialized_header_size")
@@ -40,45 +39,32 @@ def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
     kafka-python picks a broker at random and waits for it alone, so one that hangs would use up all
     the time. Given several brokers, a few short tries come first.
     """
-    for _ in range(_SHORT_TRIES if len(settings.brokers) > 1 else 0):
-        with suppress(KafkaError):
-            return _connect(
-                kind, settings, bootstrap_timeout_ms=settings.timeout_ms // 6, **options
-            )
-    return _connect(kind, settings, bootstrap_timeout_ms=settings.timeout_ms, **options)
+    short_tries = [settings.timeout_ms // 6] * (_SHORT_TRIES if len(settings.brokers) > 1 else 0)
+    for timeout_ms in [*short_tries, settings.timeout_ms]:
+        try:
+            return _connect(kind, settings, bootstrap_timeout_ms=timeout_ms, **options)
+        except (errors.KafkaError, OSError) as error:
+            failure = str(error)
+    gc.collect()  # closes the refused sockets
+    cause = f"{connection_failure(settings) or failure} (check the address, TLS and SASL settings)"
+    raise KafkaError(settings.failure("connect", cause))
 
 
 def _connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
-    """A client that can't connect only logs the cause, and leaves its thread and sockets behind."""
-    causes: list[Exception] = []
+    """A client that can't connect leaves its thread behind, unless its network is closed."""
     networks: list[Any] = []
 
-    def note(record: logging.LogRecord) -> bool:
-        causes.extend(value for value in record.args or () if isinstance(value, Exception))
-        return True
-
     def network(**config: Any) -> Any:
-        networks.append(KafkaNetClient(**config))
+        networks.append(kind.DEFAULT_CONFIG["kafka_client"](**config))
         return networks[-1]
 
-    logger = logging.getLogger("kafka.net.manager")
-    logger.addFilter(note)
     try:
         return kind(**_connection_options(settings), **options, kafka_client=network)
-    except (errors.KafkaError, OSError) as error:
-        refusals = [c for c in causes if isinstance(c, errors.SaslAuthenticationFailedError)]
-        cause = f"{(refusals or causes or [error])[0]} (check the address, TLS and SASL settings)"
-        if settings.kafka_sasl_mechanism and "socket disconnected" in cause:
-            # The broker's refusal is lost when it arrives together with the end of the connection.
-            cause = "the broker hung up, as it does when it refuses a login"
-    finally:
-        logger.removeFilter(note)
-    causes.clear()
-    while networks:
-        with suppress(errors.KafkaError, OSError):
-            bounded(CLOSE_SECONDS, networks.pop().close)
-    gc.collect()
-    raise KafkaError(settings.failure("connect", cause))
+    except errors.KafkaError, OSError:
+        while networks:
+            with suppress(errors.KafkaError, OSError):
+                bounded(CLOSE_SECONDS, networks.pop().close)
+        raise
 
 
 def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
