@@ -1,10 +1,12 @@
 """Break things at random under three workers, and count lost and doubled documents.
 
-    python -m benchmarks.faults [--client confluent] [--guarantee exactly-once] [--seed N]
+    python -m benchmarks.faults [--client confluent] [--guarantee exactly-once] [--faults N]
 
 Each client and guarantee gets three workers of its own, side by side on one broker and Redis.
 Exits with 1 if a document is lost, or doubled under exactly-once. `--commit-first` runs workers
-that commit before the broker's acknowledgement, to show that the check can fail.
+that commit before the broker's acknowledgement, to show that the check can fail. Documents are
+matched by id; those deleted with their topic before a worker committed them are not lost.
+`--rate` sends slowly, for a long run on a busy machine.
 
 `--failover` runs three brokers instead. Each fault kills, stops or freezes a partition's leader,
 and the workers must label all that was sent before it comes back.
@@ -19,7 +21,7 @@ from pathlib import Path
 
 from benchmarks.harness import table
 from tests import commit_first
-from tests.faults import FAILOVERS, draw_faults, run_faults
+from tests.faults import FAILOVERS, FAULTS, draw_faults, run_faults
 from tests.pipeline import CLIENTS, GUARANTEES
 from tests.servers import KafkaCluster, KafkaServer, RedisServer
 
@@ -30,7 +32,9 @@ def main():
     )
     parser.add_argument("--client", choices=CLIENTS, action="append")
     parser.add_argument("--guarantee", choices=GUARANTEES, action="append")
-    parser.add_argument("--documents", type=int, default=500_000)
+    parser.add_argument("--documents", type=int, help="500,000; with --rate, 3 s of it a fault")
+    parser.add_argument("--rate", type=int, help="documents a second, in place of large bursts")
+    parser.add_argument("--kind", choices=FAULTS, action="append", help="draw only these faults")
     parser.add_argument("--faults", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--commit-first", action="store_true")
@@ -38,7 +42,11 @@ def main():
     parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a new folder for the servers' and workers' logs")
     options = parser.parse_args()
-    servers, faults = KafkaServer, draw_faults(options.faults, options.seed)
+    kinds = {kind: FAULTS[kind] for kind in options.kind or FAULTS}
+    documents = options.documents or (
+        3 * options.rate * options.faults if options.rate else 500_000
+    )
+    servers, faults = KafkaServer, draw_faults(options.faults, options.seed, kinds)
     if options.failover:
         servers, faults = KafkaCluster, list(islice(cycle(FAILOVERS), options.faults))
     program = {"program": commit_first.PROGRAM} if options.commit_first else {}
@@ -52,17 +60,19 @@ def main():
                 redis,
                 folder,
                 setups,
-                options.documents,
+                documents,
                 faults,
                 seed=options.seed,
                 workers=options.workers,
+                rate=options.rate,
+                announce=lambda number, fault: print(number + 1, fault, file=sys.stderr),
                 **program,
             )
     rows = [
-        (*setup, *(f"{count:,}" for count in (v.documents, v.lost, v.duplicates)))
+        (*setup, *(f"{count:,}" for count in (v.documents, v.deleted, v.lost, v.duplicates)))
         for setup, v in verdicts.items()
     ]
-    table(["Client", "Guarantee", "Documents", "Lost", "Duplicates"], rows)
+    table(["Client", "Guarantee", "Documents", "Deleted unread", "Lost", "Duplicates"], rows)
     return any(
         v.lost or (v.duplicates and "exactly-once" in setup) for setup, v in verdicts.items()
     )
