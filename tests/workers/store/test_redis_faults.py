@@ -8,6 +8,8 @@ import pytest
 
 from tests.corpora import sample_model
 from tests.servers import Proxy, RedisServer
+from tests.workers.monitor.joining import label
+from tests.workers.monitor.observing import Observing
 from textcls.modelfile import read_model
 from workers.maintenance import IdfSettings, Maintenance
 from workers.redis_status import check_redis
@@ -148,6 +150,17 @@ def test_a_full_redis_lets_models_be_withdrawn(
         reloader.step()
         serving = reloader.current()
         assert (serving.active.model.version, serving.candidate) == (model.version, None)
+
+
+def test_a_full_redis_lets_the_monitor_roll_back(registry, redis_server, model, weak_model):
+    registry.publish(model)
+    registry.publish(weak_model, "canary", 10)
+    monitor, (right, wrong) = Observing(registry), model.labels[:2]
+    other = {"model": weak_model.version, "label": wrong}
+    monitor.add(label(str(n), right, model.version, truth=right, other=other) for n in range(40))
+    with redis_server.full():
+        monitor.snapshot()
+    assert registry.deployment().candidate is None
 
 
 def test_a_full_redis_hears_from_workers_and_monitors(registry, redis_server, model):
