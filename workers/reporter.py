@@ -68,13 +68,14 @@ class Reporter(Background):
     def step(self) -> None:
         # The reloader reports an outage.
         with contextlib.suppress(StoreError):
-            self._send_counts()
+            # First, since a full Redis takes a heartbeat but refuses counts.
             beat(self._registry, self._heartbeat())
+            self._send_counts()
 
     def finish(self) -> None:
         with contextlib.suppress(StoreError):
-            self._send_counts()
             forget(self._registry, self._name)
+            self._send_counts()
 
     def _send_counts(self) -> None:
         with self._lock:
