@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.harness import MODELS, run_command, table
 from tests.corpora import SHARED, SINGLE_LABEL, as_documents, shared_rows
-from textcls.evaluation import calibration_error
-from textcls.modelfile import read_model
+from textcls.evaluation.results import calibration_error
+from textcls.model.file import read_model
 
 
 def ours(corpus, preset):

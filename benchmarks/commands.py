@@ -25,7 +25,7 @@ from benchmarks.harness import (
     verdict,
 )
 from tests.corpora import SHARED, shared_rows
-from textcls.decoding import DocumentDecoder
+from textcls.inputs.messages import DocumentDecoder
 
 # The corpus, how often its test set is repeated, and the target share of the library's rate.
 FILES = {"headlines": ("thucnews_titles", 1000, 0.5), "articles": ("sogou_reduced", 130, 0.7)}

@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from textcls.documents import Document
-from textcls.labels import LabelSettings, encode_label, label_messages
-from textcls.metrics import ratio
-from textcls.model import Model
-from textcls.modelfile import read_model
-from textcls.readers import read_labelled
+from textcls.evaluation.metrics import ratio
+from textcls.inputs.labelled import read_labelled
+from textcls.labels.building import LabelSettings, label_messages
+from textcls.labels.message import encode_label
+from textcls.model.file import read_model
+from textcls.model.fitted import Model
+from workers.messages.feedback import decode_labels
 from workers.monitor.catalog import Baseline
 from workers.monitor.drift import label_drift
-from workers.monitor.messages import decode_labels
 from workers.monitor.traffic import Traffic, count_traffic, measure_traffic
 
 

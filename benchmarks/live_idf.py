@@ -14,7 +14,7 @@ from collections import defaultdict
 
 from tests.bursts import raw_idf, recall_loss, served_idf, streams
 from tests.corpora import as_documents, shared_rows
-from textcls.modelfile import read_model
+from textcls.model.file import read_model
 from textcls.training import train
 
 

@@ -18,7 +18,7 @@ from benchmarks.harness import default_model_file
 from tests.corpora import SHARED
 from tests.pipeline import CLIENTS, Pipeline
 from tests.servers import Cli, KafkaServer, RedisServer
-from textcls.readers import read_labelled
+from textcls.inputs.labelled import read_labelled
 
 CORPUS = "thucnews_titles"
 FEEDBACK_SHARE = 0.02  # what the review topic asks for by default

@@ -18,15 +18,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from textcls.arrays import Bool
 from textcls.documents import Document
-from textcls.labels import LabelSettings, encode_label, label_messages
-from textcls.readers import read_labelled
+from textcls.inputs.labelled import read_labelled
+from textcls.kernels.arrays import Bool
+from textcls.labels.building import LabelSettings, label_messages
+from textcls.labels.message import encode_label
 from textcls.training import train
+from workers.messages.feedback import LabelRecord, OtherRecord, decode_labels
 from workers.monitor.catalog import Baseline
 from workers.monitor.comparison import Comparison
 from workers.monitor.disagreement import judge
-from workers.monitor.messages import LabelRecord, OtherRecord, decode_labels
 from workers.monitor.traffic import count_agreement, count_traffic
 from workers.store.windows import WINDOWS, Cell
 

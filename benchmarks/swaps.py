@@ -17,7 +17,7 @@ from tests.corpora import as_documents, sample_rows, shared_rows
 from tests.pipeline import CLIENTS, Pipeline
 from tests.reloading import run_swaps
 from tests.servers import Cli, KafkaServer, RedisServer
-from textcls.modelfile import read_model
+from textcls.model.file import read_model
 from textcls.training import train
 
 

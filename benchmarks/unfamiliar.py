@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from benchmarks.harness import seconds_of, table
 from tests.corpora import SINGLE_LABEL, as_documents, shared_rows, train_fast
-from textcls.predictions import Abstention
+from textcls.model.predictions import Abstention
 
 
 def unfamiliar(model, documents):

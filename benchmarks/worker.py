@@ -24,7 +24,7 @@ from tests.corpora import as_documents, shared_rows
 from tests.pipeline import CLIENTS
 from tests.servers import KafkaServer, RedisServer
 from tests.servers.processes import ROOT
-from textcls.modelfile import read_model
+from textcls.model.file import read_model
 from textcls.training import train
 
 CORPORA = {"headlines": ("thucnews_titles", 2_000_000), "articles": ("sogou_reduced", 200_000)}

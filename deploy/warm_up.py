@@ -8,9 +8,9 @@ import numpy as np
 
 import textcls
 import workers
-from textcls.explain import explain, supporting_terms
-from textcls.features.live_idf import guarded_idf
-from textcls.modelfile import read_model
+from textcls.explain.explanations import explain, supporting_terms
+from textcls.model.file import read_model
+from textcls.model.idf_guard import guarded_idf
 from workers.kafka.partitioner import key_partitions
 
 for package in (textcls, workers):

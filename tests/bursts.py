@@ -3,8 +3,8 @@
 import numpy as np
 
 from tests.corpora import as_documents
-from textcls.features.live_idf import Accepted, guarded_idf
 from textcls.features.statistics import Statistics
+from textcls.model.idf_guard import Accepted, guarded_idf
 
 BURST = 100  # times the training set's size
 

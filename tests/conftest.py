@@ -76,7 +76,7 @@ def weak_model():
 
 
 def _saved(model, tmp_path_factory):
-    from textcls.modelfile import write_model
+    from textcls.model.file import write_model
 
     path = tmp_path_factory.mktemp("models") / f"{model.version}.model"
     write_model(model, path)

@@ -20,7 +20,7 @@ from tests.servers import wait_until
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits
-from workers.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings, Names
 
 CLIENTS = ["kafka-python", "confluent"]
 GUARANTEES = ["at-least-once", "exactly-once"]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tests.pipeline import Pipeline
 from tests.servers import wait_until
 from workers.kafka import open_consumer, open_producer
-from workers.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings
 
 
 class Port:

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from tests.pipeline import to_json
-from textcls.labels import LabelMessage
+from textcls.labels.message import LabelMessage
 from workers.kafka import open_producer
 
 REDIS_FAULTS = ["down", "frozen", "flushed"]

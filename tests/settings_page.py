@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from textcls.settings import expand_settings
+from textcls.terminal.settings import expand_settings
 from workers.cli import COMMANDS, load_command
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from textcls.arrays import F32
 from textcls.config import Config, read_config, to_config
 from textcls.documents import Document, to_label
 from textcls.errors import InputError
-from textcls.explain import Explanation, explain
-from textcls.model import Model
-from textcls.modelfile import decode_model, encode_model, read_model, write_model
-from textcls.records import to_documents
+from textcls.explain.explanations import Explanation, explain
+from textcls.inputs.records import to_documents
+from textcls.kernels.arrays import F32
+from textcls.model.file import decode_model, encode_model, read_model, write_model
+from textcls.model.fitted import Model
 lazy from textcls.training import train
 
 Texts = Iterable[str | Mapping[str, Any] | Document]

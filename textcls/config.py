@@ -13,7 +13,7 @@ import tomli_w
 from msgspec import Meta, inspect
 
 from textcls.errors import ConfigError
-lazy from textcls.readers import read_text
+lazy from textcls.files import read_text
 
 Count = Annotated[int, Meta(ge=1, le=16_000_000)]
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]

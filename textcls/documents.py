@@ -106,3 +106,6 @@ def _spell_number(number: Real) -> int | str:
     if isinstance(number, Integral):
         return int(number)
     return int(float(number)) if float(number).is_integer() else str(number)
+
+
+MAX_MESSAGE_BYTES = 32 * 2**20

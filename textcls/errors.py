@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints them as one line."""
 
+from collections.abc import Sequence
+
 
 class TextclsError(Exception):
     """The message names the cause and, where there is one, the fix."""
@@ -15,3 +17,8 @@ class ConfigError(TextclsError, ValueError):
 
 class ModelFileError(TextclsError, ValueError):
     """A model file that is damaged, or of a format that this release can't read."""
+
+
+def quote_all(names: Sequence[str], limit: int = 12) -> str:
+    quoted = [f'"{" ".join(name.split())[:40]}"' for name in names[:limit]]
+    return ", ".join(quoted + ["..."] * (len(names) > limit)) or "no names"

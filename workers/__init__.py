@@ -1,0 +1,1 @@
+"""The processes and their I/O: Kafka, Redis, Prometheus and HTTP."""

@@ -11,8 +11,8 @@ lazy from importlib.metadata import version
 lazy import typer
 
 from textcls.errors import TextclsError
-lazy from textcls.settings import expand_settings
-lazy from textcls.terminal import plain_warnings, printable
+lazy from textcls.terminal.printing import plain_warnings, printable
+lazy from textcls.terminal.settings import expand_settings
 
 # Only the command that is run is imported. Module PACKAGE.commands.NAME holds NAME: a function, or
 # a dictionary of subcommands, whose first runs when none is named.

@@ -9,8 +9,8 @@ import yaml
 from deploy.grafana.generate import FOLDER, dashboards
 from tests.corpora import ROOT
 from tests.servers.processes import require
-from workers.endpoints import MONITOR_PORT, WORKER_PORT
 from workers.monitor.exporter import HELP
+from workers.runtime.endpoints import MONITOR_PORT, WORKER_PORT
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
 

@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from tests.corpora import sample_rows, shared_rows, train_fast, write_rows
 from tests.pipeline import CLIENTS, Pipeline, publish, to_json
 from tests.servers import wait_until
-from textcls.modelfile import write_model
+from textcls.model.file import write_model
 
 SCORED = ("label", "confidence", "reason", "truth", "model", "idf_epoch")
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.pipeline import GUARANTEES, Pipeline, publish
-from workers.dead_letters import Notes
+from workers.messages.dead_letters import Notes
 
 TEXT = "央行宣布降准，股市上涨"
 CODECS = [None, "gzip", "snappy", "lz4", "zstd"]

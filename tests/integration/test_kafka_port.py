@@ -19,7 +19,7 @@ from tests.servers import wait_until
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
 from workers.kafka.waits import in_background
-from workers.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings
 
 
 def test_records_come_back_whole_and_keys_land_where_java_puts_them(port):

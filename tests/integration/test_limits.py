@@ -6,9 +6,9 @@ from kafka import KafkaProducer
 from tests.pipeline import CLIENTS, GUARANTEES, Pipeline, publish
 from tests.ports import take
 from tests.servers import wait_until
-from workers.dead_letters import Notes
 from workers.kafka import confluent
 from workers.kafka.port import BATCH_BYTES, SizeLimits
+from workers.messages.dead_letters import Notes
 
 TEXT = "央行宣布降准，股市上涨"
 

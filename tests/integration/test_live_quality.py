@@ -16,7 +16,7 @@ from tests.workers.monitor.joining import label
 from workers.kafka.cluster import Cluster
 from workers.monitor.lag import LagWatcher
 from workers.monitor.quality import UNKNOWN
-from workers.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings, Names
 
 ALERTS = ROOT / "deploy" / "prometheus" / "alerts.yml"
 DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"

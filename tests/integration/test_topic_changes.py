@@ -11,9 +11,9 @@ from tests.ports import numbered, take
 from tests.servers import wait_until
 from workers.kafka.port import KafkaError
 from workers.monitor.lag import LagWatcher
+from workers.status.topics import check_topics
 from workers.store import losses
 from workers.store.stream import Stream
-from workers.topic_status import check_topics
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from tests.corpora import sample_rows, write_rows
 from tests.pipeline import CLIENTS, Pipeline, publish, to_json
 from tests.servers import wait_until
-from workers.dead_letters import Notes
+from workers.messages.dead_letters import Notes
 from workers.store.heartbeats import live_workers
 
 TEXT = "央行宣布降准，股市上涨"

@@ -101,7 +101,7 @@ class Cli:
 
     def registry(self):
         """Open, in this process, the registry that the commands use."""
-        from workers.settings import RedisSettings
+        from workers.runtime.settings import RedisSettings
         from workers.store.registry import RegistrySettings, open_registry
 
         redis = RedisSettings(self.env["TEXTCLS_REDIS_URL"])

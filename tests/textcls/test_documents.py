@@ -5,7 +5,7 @@ import pytest
 
 from textcls.documents import Document, Role, to_label
 from textcls.errors import InputError
-from textcls.records import to_documents
+from textcls.inputs.records import to_documents
 
 
 @pytest.mark.parametrize(

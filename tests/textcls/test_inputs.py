@@ -8,7 +8,7 @@ import pytest
 import textcls
 from textcls import TextClassifier
 from textcls.errors import InputError, ModelFileError
-from textcls.modelfile import encode_model
+from textcls.model.file import encode_model
 
 WORDS_ONLY = {"terms": {"body": ["words"]}, "models": [{"kind": "bayes"}]}
 ALL_VIEWS = WORDS_ONLY | {"terms": {"body": ["words", "characters", "bigrams", "punctuation"]}}

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pytest
 
 from tests import settings_page
-from textcls.settings import setting
+from textcls.terminal.settings import setting
 from workers import cli as command_line
-from workers.logs import LogSettings, configure_logging
-from workers.settings import KafkaSettings, Names, RedisSettings
+from workers.runtime.logs import LogSettings, configure_logging
+from workers.runtime.settings import KafkaSettings, Names, RedisSettings
 
 
 @dataclass(frozen=True)

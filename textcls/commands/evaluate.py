@@ -8,13 +8,14 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson, LabelledPath, ModelPath, check_output
-from textcls.metrics import Scores
-from textcls.readers import ReadOptions, read_labelled
-from textcls.terminal import console, percent, plain_warnings, printable, table
-lazy from textcls.evaluation import Evaluation
-lazy from textcls.evaluation import evaluate as measure
-lazy from textcls.modelfile import read_model
-lazy from textcls.report import render_report
+from textcls.evaluation.metrics import Scores
+from textcls.inputs.labelled import read_labelled
+from textcls.inputs.options import ReadOptions
+from textcls.terminal.printing import console, percent, plain_warnings, printable, table
+lazy from textcls.evaluation.report import render_report
+lazy from textcls.evaluation.results import Evaluation
+lazy from textcls.evaluation.results import evaluate as measure
+lazy from textcls.model.file import read_model
 
 
 def evaluate(

@@ -15,12 +15,13 @@ lazy from rich.text import Text
 from textcls.commands.arguments import AsJson, ModelPath
 from textcls.documents import Document
 from textcls.errors import InputError
-from textcls.labels import LabelSettings, label_messages
-from textcls.readers import ReadOptions, read_batches
-from textcls.terminal import console, percent, printable
-lazy from textcls.explain import Explanation
-lazy from textcls.explain import explain as explain_documents
-lazy from textcls.modelfile import read_model
+from textcls.inputs.formats import read_batches
+from textcls.inputs.options import ReadOptions
+from textcls.labels.building import LabelSettings, label_messages
+from textcls.terminal.printing import console, percent, printable
+lazy from textcls.explain.explanations import Explanation
+lazy from textcls.explain.explanations import explain as explain_documents
+lazy from textcls.model.file import read_model
 
 _NO_LABEL = frozendict(
     empty="it is empty",

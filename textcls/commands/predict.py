@@ -9,9 +9,10 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import ModelPath
-from textcls.labels import LabelSettings, label_messages
-from textcls.readers import ReadOptions, read_batches
-lazy from textcls.modelfile import read_model
+from textcls.inputs.formats import read_batches
+from textcls.inputs.options import ReadOptions
+from textcls.labels.building import LabelSettings, label_messages
+lazy from textcls.model.file import read_model
 
 
 def predict(

@@ -11,13 +11,13 @@ import typer
 lazy from rich import progress as bars
 
 from textcls.commands.arguments import LabelledPath, check_output
-from textcls.errors import ConfigError
-from textcls.readers import ReadOptions, read_labelled
-from textcls.readers.names import quote_all
-from textcls.terminal import console, percent, plain_warnings, printable
+from textcls.errors import ConfigError, quote_all
+from textcls.inputs.labelled import read_labelled
+from textcls.inputs.options import ReadOptions
+from textcls.terminal.printing import console, percent, plain_warnings, printable
 lazy from textcls import config as configs
-lazy from textcls.model import Model
-lazy from textcls.modelfile import write_model
+lazy from textcls.model.file import write_model
+lazy from textcls.model.fitted import Model
 lazy from textcls.training import train as train_model
 
 

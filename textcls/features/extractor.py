@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F32, I64, U32
-from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.features import factors
 from textcls.features.rows import TermRows
@@ -20,8 +18,10 @@ from textcls.features.views import (
     sources_of,
 )
 from textcls.features.vocabulary import UNKNOWN
-from textcls.lanes import AHEAD, prefetch
-from textcls.positions import count_set, positions
+from textcls.kernels.arrays import F32, I64, U32
+from textcls.kernels.compiling import kernel
+from textcls.kernels.lanes import AHEAD, prefetch
+from textcls.kernels.positions import count_set, positions
 from textcls.text.batch import Chunk
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser, Text

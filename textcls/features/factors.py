@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textcls.arrays import F32, I64, U32
-from textcls.compiling import kernel
 from textcls.config import Factors
 from textcls.features.vocabulary import UNKNOWN
+from textcls.kernels.arrays import F32, I64, U32
+from textcls.kernels.compiling import kernel
 from textcls.text.lexicon import Meaning
 from textcls.text.structure import PLACES
 

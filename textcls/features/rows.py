@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 lazy from scipy.sparse import csr_array
 
-from textcls.arrays import F32, I32, I64, U32, are_indices, are_offsets, offsets_of, require
-from textcls.compiling import kernel
+from textcls.kernels.arrays import F32, I32, I64, U32, are_indices, are_offsets, offsets_of, require
+from textcls.kernels.compiling import kernel
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,9 @@
 import numpy as np
 lazy from scipy.special import xlogy
 
-from textcls.arrays import F64, I64
 from textcls.features.rows import Vectors
 from textcls.features.statistics import class_sums
+from textcls.kernels.arrays import F64, I64
 
 
 def term_scores(method: str, vectors: Vectors, labels: I64, classes: int) -> F64:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 lazy from scipy.special import xlogy
 
-from textcls.arrays import F32, F64, I64, U32, Bool
-from textcls.compiling import kernel
 from textcls.features.rows import TermRows, Vectors
-from textcls.lanes import AHEAD, prefetch
+from textcls.kernels.arrays import F32, F64, I64, U32, Bool
+from textcls.kernels.compiling import kernel
+from textcls.kernels.lanes import AHEAD, prefetch
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import I64, U8, U32, U64
-from textcls.compiling import kernel
 from textcls.config import Terms
+from textcls.kernels.arrays import I64, U8, U32, U64
+from textcls.kernels.compiling import kernel
 from textcls.text.normaliser import END, HAN, LETTER, PUNCTUATION, Text, to_codes
 from textcls.text.segmenter import Words
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from textcls.arrays import I64, U8, U32, U64, are_flat, are_offsets, offsets_of, require
-from textcls.compiling import kernel
 from textcls.errors import InputError
 from textcls.features.views import LONGEST_SPAN, TAIL, VIEWS, ZONE, Occurrences
-from textcls.lanes import AHEAD, prefetch
+from textcls.kernels.arrays import I64, U8, U32, U64, are_flat, are_offsets, offsets_of, require
+from textcls.kernels.compiling import kernel
+from textcls.kernels.lanes import AHEAD, prefetch
 from textcls.text.normaliser import to_string
 
 # A slot holds 38 bits of a key's hash above its term's id + 1, or 0 if it is free.

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from textcls.arrays import F32, I64, U8, U32, Bool, require
-from textcls.compiling import kernel
 from textcls.config import Config
 from textcls.features.rows import TermRows, Vectors
 from textcls.features.statistics import Statistics, tally
 from textcls.features.views import LEAD, TAIL, ZONE
-from textcls.lanes import AHEAD, prefetch
+from textcls.kernels.arrays import F32, I64, U8, U32, Bool, require
+from textcls.kernels.compiling import kernel
+from textcls.kernels.lanes import AHEAD, prefetch
 
 _RAW, _LOGARITHM, _PRESENCE = range(3)
 _LOGARITHMS = np.log1p(np.arange(256)).astype(np.float32)

@@ -1,1 +1,1 @@
-"""From documents to words."""
+"""From documents to words: HTML, normalising, the lexicon and the segmenter."""

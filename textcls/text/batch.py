@@ -5,8 +5,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from textcls.arrays import I64, U8, Bool, offsets_of
 from textcls.documents import MAX_CHARACTERS, Document, Role
+from textcls.kernels.arrays import I64, U8, Bool, offsets_of
 
 _CHUNK_CHARACTERS = 120_000
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F64, I32, I64, U16, U32, are_indices, offsets_of, require
-from textcls.compiling import kernel
 from textcls.errors import InputError
+from textcls.kernels.arrays import F64, I32, I64, U16, U32, are_indices, offsets_of, require
+from textcls.kernels.compiling import kernel
 from textcls.text.normaliser import CODE_POINTS, to_codes
 
 MAX_WORD_LENGTH = 64

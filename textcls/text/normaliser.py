@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 lazy from opencc import OpenCC
 
-from textcls.arrays import I64, U8, U32, Bool, are_indices, are_offsets, offsets_of, require
-from textcls.compiling import kernel
-from textcls.positions import positions
+from textcls.kernels.arrays import I64, U8, U32, Bool, are_indices, are_offsets, offsets_of, require
+from textcls.kernels.compiling import kernel
+from textcls.kernels.positions import positions
 
 # Kinds of character. Those up to SYMBOL make up words.
 HAN, LETTER, MARK, SYMBOL, PUNCTUATION, SPACE, BREAK, END = range(8)

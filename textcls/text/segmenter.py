@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F64, I32, I64, U8, U16, U32, Bool
-from textcls.compiling import kernel
-from textcls.lanes import AHEAD, choose, larger, prefetch
-from textcls.positions import count_set, positions
+from textcls.kernels.arrays import F64, I32, I64, U8, U16, U32, Bool
+from textcls.kernels.compiling import kernel
+from textcls.kernels.lanes import AHEAD, choose, larger, prefetch
+from textcls.kernels.positions import count_set, positions
 from textcls.text.lexicon import BASE, IMPOSSIBLE, MAX_WORD_LENGTH, PARENT, SENSE, Lexicon
 from textcls.text.normaliser import END, HAN, LETTER, MARK, SYMBOL, Normaliser, Text
 

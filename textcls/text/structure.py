@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from textcls.arrays import I64, U8, U16, U32, offsets_of
-from textcls.compiling import kernel
 from textcls.documents import Role
-from textcls.positions import positions
+from textcls.kernels.arrays import I64, U8, U16, U32, offsets_of
+from textcls.kernels.compiling import kernel
+from textcls.kernels.positions import positions
 from textcls.text.normaliser import BREAK, LETTER, PUNCTUATION, SPACE, Text, to_codes
 from textcls.text.segmenter import Words
 

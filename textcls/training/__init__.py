@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from textcls.config import Config, changed, to_config
 from textcls.documents import Document
-from textcls.model import Model
+from textcls.inputs.wordlists import read_user_words
+from textcls.model.fitted import Model
 from textcls.text.dictionary import lexicon_with
-from textcls.text.wordlists import read_user_words
 from textcls.training.corpus import Corpus
 from textcls.training.fit import Progress, fit_model
 from textcls.training.search import preset_named, search

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from textcls.arrays import I64, U64
 from textcls.config import Config
 from textcls.documents import MAX_CLASSES, Document
 from textcls.errors import InputError
@@ -18,6 +17,7 @@ from textcls.features.rows import TermRows, join_rows, renumbering
 from textcls.features.statistics import tally
 from textcls.features.views import PAIRS, WORDS, ZONE
 from textcls.features.vocabulary import Vocabulary, VocabularyBuilder
+from textcls.kernels.arrays import I64, U64
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser

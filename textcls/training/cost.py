@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from textcls.config import Config, Neighbours, Network, Tree
 from textcls.features import factors
-from textcls.lanes import WIDTH, padded
+from textcls.kernels.lanes import WIDTH, padded
 from textcls.training.corpus import Counted
 
 

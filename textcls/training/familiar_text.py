@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from textcls.arrays import F64, I64, Bool, offsets_of
-from textcls.familiarity import (
+from textcls.kernels.arrays import F64, I64, Bool, offsets_of
+from textcls.model.familiarity import (
     CHARACTERS,
     LEAST_FAMILIAR_SHARE,
     MOST_READ,

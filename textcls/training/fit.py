@@ -6,14 +6,14 @@ from itertools import count
 
 import numpy as np
 
-from textcls.arrays import I64
 from textcls.config import Config
 from textcls.features.rows import TermRows
 from textcls.features.statistics import tally
-from textcls.model import Model, Profile
-from textcls.models.bases import Scorer, fit_base
-from textcls.models.ensemble import Ensemble, fit_stacker
-from textcls.models.examples import Examples
+from textcls.kernels.arrays import I64
+from textcls.learners.bases import Scorer, fit_base
+from textcls.learners.ensemble import Ensemble, fit_stacker
+from textcls.learners.examples import Examples
+from textcls.model.fitted import Model, Profile
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
 from textcls.training.corpus import Corpus, Counted, count_terms

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcls.arrays import F32, I64
 from textcls.config import BaseModel, Config, Stacker
-from textcls.models.bases import fit_base
-from textcls.models.ensemble import fit_stacker
-from textcls.models.examples import Examples
-from textcls.models.softmax import Calibration, document_features, fit_calibration
-from textcls.models.stacker import Scored
+from textcls.kernels.arrays import F32, I64
+from textcls.learners.bases import fit_base
+from textcls.learners.ensemble import fit_stacker
+from textcls.learners.examples import Examples
+from textcls.learners.softmax import Calibration, document_features, fit_calibration
+from textcls.learners.stacker import Scored
 from textcls.training.corpus import Corpus, Counted
 from textcls.training.space import fit_space
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from textcls.arrays import F32
 from textcls.config import Config, Factors, model_names
-from textcls.models.stacker import Scored
+from textcls.kernels.arrays import F32
+from textcls.learners.stacker import Scored
 from textcls.training.thresholds import NEVER
 
 

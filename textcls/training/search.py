@@ -14,11 +14,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from textcls.arrays import F32
 from textcls.config import BaseModel, Config, Terms, changed
 from textcls.errors import ConfigError, InputError
-from textcls.models.softmax import fit_calibration
-from textcls.models.stacker import Scored, fit_pooled
+from textcls.kernels.arrays import F32
+from textcls.learners.softmax import fit_calibration
+from textcls.learners.stacker import Scored, fit_pooled
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import HAN, LETTER, standard_normaliser

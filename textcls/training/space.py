@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textcls.arrays import F32, I32, I64
 from textcls.config import Config
 from textcls.features.rows import TermRows, Vectors, renumbering
 from textcls.features.selection import best_terms
@@ -17,7 +16,8 @@ from textcls.features.statistics import (
 )
 from textcls.features.views import WORDS, ZONE
 from textcls.features.weighting import Weighting, gather_statistics, global_weights
-from textcls.models.linear import linear
+from textcls.kernels.arrays import F32, I32, I64
+from textcls.learners.linear import linear
 from textcls.training.corpus import Corpus, Counted
 
 _MOST_WEIGHTS, _FEWEST_TERMS = 12_000_000, 20_000

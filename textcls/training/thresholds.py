@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textcls.arrays import F32, I64
+from textcls.kernels.arrays import F32, I64
 
 NEVER = 2.0
 

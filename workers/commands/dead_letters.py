@@ -12,12 +12,13 @@ import msgspec
 import typer
 
 from textcls.errors import InputError
-from textcls.terminal import counted, json_line, printable
-from workers.dead_letters import Notes, original_headers
+from textcls.terminal.printing import counted, json_line, printable
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Batch, Record, SizeLimits, record_size
-from workers.settings import KafkaSettings, Names
+from workers.kafka.port import SizeLimits
+from workers.messages.dead_letters import Notes, original_headers
+from workers.messages.records import Batch, Record, record_size
+from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError
 from workers.store.registry import Registry, RegistrySettings, open_registry
 from workers.store.replays import Replayed, last_replayed, note_replayed

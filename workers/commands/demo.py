@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from textcls.readers import ReadOptions, read_labelled
-from textcls.terminal import console, plain_warnings
+from textcls.inputs.labelled import read_labelled
+from textcls.inputs.options import ReadOptions
+from textcls.terminal.printing import console, plain_warnings
 from workers.demo.pipeline import DemoKafka, DemoRedis, Pipeline
 from workers.demo.show import Show
 

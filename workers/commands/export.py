@@ -12,17 +12,16 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import check_output
-from textcls.decoding import DocumentDecoder, parse_json
 from textcls.errors import ConfigError, InputError
-from textcls.modelfile import write_atomically
-from textcls.records import pick
-from textcls.terminal import counted
-from workers.identity import DocumentSettings, default_id
+from textcls.inputs.messages import DocumentDecoder, parse_json
+from textcls.inputs.records import pick
+from textcls.model.file import write_atomically
+from textcls.terminal.printing import counted
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Batch
-from workers.monitor.entries import Feedback
-from workers.monitor.messages import decode_feedback
-from workers.settings import KafkaSettings, Names
+from workers.messages.documents import DocumentSettings, default_id
+from workers.messages.feedback import Feedback, decode_feedback
+from workers.messages.records import Batch
+from workers.runtime.settings import KafkaSettings, Names
 
 
 class Row(msgspec.Struct, omit_defaults=True, gc=False):

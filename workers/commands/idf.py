@@ -5,12 +5,12 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from textcls.arrays import F32, F64
-from textcls.model import Model
-from workers.settings import Names
+from textcls.kernels.arrays import F32, F64
+from textcls.model.fitted import Model
+from workers.commands.tables import print_table, when
+from workers.runtime.settings import Names
 from workers.store.registry import Registry, RegistrySettings, open_registry
 from workers.store.stream import Stream
-from workers.tables import print_table, when
 
 ModelOption = Annotated[
     str | None, typer.Option("--model", help="A version, or its start. [default: the active model]")

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from workers.commands.tables import print_table, when
 from workers.commands.wording import describe_change, describe_epoch, describe_role
-from workers.settings import Names
+from workers.runtime.settings import Names
 from workers.store.deployment import model_name
 from workers.store.registry import RegistrySettings, open_registry
-from workers.tables import print_table, when
 
 
 def show(names: Names, settings: RegistrySettings) -> None:

@@ -6,9 +6,9 @@ import typer
 
 from textcls.commands.arguments import ModelPath
 from textcls.errors import ConfigError
-from textcls.modelfile import read_model
+from textcls.model.file import read_model
 from workers.commands.wording import describe_change
-from workers.settings import Names
+from workers.runtime.settings import Names
 from workers.store.deployment import Mode
 from workers.store.registry import RegistrySettings, open_registry
 

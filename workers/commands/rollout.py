@@ -6,16 +6,16 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson
+from workers.commands.tables import when
 from workers.commands.wording import describe_change
 from workers.monitor.catalog import Catalog
 from workers.monitor.disagreement import weigh
-from workers.reloader import Reloader
-from workers.settings import Names
+from workers.runtime.settings import Names
 from workers.store.deployment import Deployment, RegistryError
 from workers.store.registry import Registry, RegistrySettings, open_registry
+from workers.store.reloader import Reloader
 from workers.store.rollouts import Action, Evidence, decisions, end_rollout
 from workers.store.windows import read_windows
-from workers.tables import when
 
 _NONE_RUNNING = "rollout is running. `textcls publish MODEL --shadow` or `--canary N` starts one"
 _FINDINGS = {

@@ -9,13 +9,15 @@ from typing import Annotated
 import typer
 
 from textcls.errors import InputError
-from textcls.readers import ReadOptions, read_messages
-from textcls.terminal import counted
+from textcls.inputs.formats import read_messages
+from textcls.inputs.options import ReadOptions
+from textcls.terminal.printing import counted
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import SizeLimits, record_size
-from workers.settings import KafkaSettings, Names
-from workers.signals import Interruption
+from workers.kafka.port import SizeLimits
+from workers.messages.records import record_size
+from workers.runtime.settings import KafkaSettings, Names
+from workers.runtime.signals import Interruption
 
 _IN_FLIGHT = 2000
 

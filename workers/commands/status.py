@@ -2,13 +2,13 @@
 
 import typer
 
+from workers.commands.tables import print_table
 from workers.commands.wording import describe_epoch, describe_role
 from workers.kafka.cluster import Cluster
-from workers.settings import KafkaSettings, Names
-from workers.status import take_status
+from workers.runtime.settings import KafkaSettings, Names
+from workers.status.overview import take_status
 from workers.store.connection import address
 from workers.store.registry import RegistrySettings, open_registry
-from workers.tables import print_table
 
 
 def status(names: Names, kafka: KafkaSettings, settings: RegistrySettings) -> None:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from textcls.terminal import json_line
+from textcls.terminal.printing import json_line
 from workers.kafka.cluster import Cluster
-from workers.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings, Names
 
 
 def tail(

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from textcls.terminal import counted
+from textcls.terminal.printing import counted
 from workers.kafka.cluster import Cluster
-from workers.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings, Names
 
 
 def show(names: Names, kafka: KafkaSettings) -> None:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from workers.endpoints import WORKER_PORT, EndpointSettings, serve_endpoints
-from workers.logs import configure_logging
-from workers.signals import stop_on_signals
+from workers.runtime.endpoints import WORKER_PORT, EndpointSettings, serve_endpoints
+from workers.runtime.logs import configure_logging
+from workers.runtime.signals import stop_on_signals
 from workers.worker.service import run_worker
 from workers.worker.settings import WorkerSettings
 from workers.worker.supervisor import supervise

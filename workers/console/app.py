@@ -1,7 +1,9 @@
 """The console's HTTP interface. Nothing here changes any state."""
 
 import ipaddress
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.resources import files
@@ -11,20 +13,24 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
 
-from textcls.decoding import DocumentDecoder
-from textcls.errors import InputError
-from textcls.explain import explain
-from textcls.labels import LabelSettings, label_messages
-from textcls.settings import setting
+from textcls.errors import ConfigError, InputError
+from textcls.explain.explanations import explain
+from textcls.inputs.messages import DocumentDecoder
+from textcls.labels.building import LabelSettings, label_messages
+from textcls.terminal.settings import setting
 from workers.console.state import describe
 from workers.monitor.lag import LagWatcher
 from workers.monitor.observer import Observer
 from workers.monitor.quality import SAMPLES
-from workers.reloader import Reloader
-from workers.settings import Names
+from workers.runtime.endpoints import serve
+from workers.runtime.settings import Names
+from workers.store.reloader import Reloader
 from workers.store.windows import WINDOWS
 
+CONSOLE_PORT = 8080
 MAX_REQUEST_BYTES = 2 << 20
+
+log = logging.getLogger(__name__)
 
 _TYPES = {
     "html": "text/html; charset=utf-8",
@@ -129,6 +135,24 @@ class Console:
             "supporting": explanation.supporting,
             "opposing": explanation.opposing[:5],
         }
+
+
+@contextmanager
+def serve_console(console: Console) -> Iterator[None]:
+    settings = console.settings
+    host, wanted = settings.console_host, settings.console_port
+    with ExitStack() as stack:
+        if settings.console:
+            try:
+                port = stack.enter_context(
+                    serve(console, host, CONSOLE_PORT if wanted is None else wanted)
+                )
+            except ConfigError:
+                if wanted is not None:
+                    raise
+                port = stack.enter_context(serve(console, host, 0))
+            log.info("serving the console", extra={"url": f"http://{host}:{port}/"})
+        yield
 
 
 def _read_body(environ: WSGIEnvironment) -> bytes:

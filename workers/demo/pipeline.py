@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from textcls.errors import TextclsError
-from textcls.settings import leaves, setting, variable
+from textcls.terminal.settings import leaves, setting, variable
 from workers.demo.servers import (
     EMBEDDED_API_VERSION,
     Child,
@@ -22,7 +22,7 @@ from workers.demo.servers import (
     redis_command,
 )
 from workers.kafka.cluster import Cluster
-from workers.settings import KafkaSettings, Names, RedisSettings
+from workers.runtime.settings import KafkaSettings, Names, RedisSettings
 from workers.store.connection import StoreError, address, reaching
 from workers.store.registry import RegistrySettings, open_registry
 

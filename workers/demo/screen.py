@@ -9,8 +9,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from textcls.metrics import Summary
-from textcls.terminal import percent, printable
+from textcls.evaluation.metrics import Summary
+from textcls.terminal.printing import percent, printable
 from workers.demo.traffic import Labelled
 
 _BAR = 10

@@ -11,8 +11,8 @@ from rich.live import Live
 
 from textcls.documents import Document
 from textcls.errors import InputError, TextclsError
-from textcls.features.live_idf import guarded_idf
-from textcls.model import Model
+from textcls.model.fitted import Model
+from textcls.model.idf_guard import guarded_idf
 from textcls.training import train
 from workers.demo.pipeline import Pipeline
 from workers.demo.screen import ModelView, Scene, draw, headline

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from textcls.documents import Document
-from textcls.labels import LabelMessage
+from textcls.labels.message import LabelMessage
 from workers.demo.pipeline import Pipeline
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster

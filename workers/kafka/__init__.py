@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from workers.kafka.port import Consumer, KafkaError, Producer, SizeLimits
-from workers.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings
 lazy import workers.kafka.confluent as confluent
 lazy import workers.kafka.kafka_python as kafka_python
 lazy from workers.kafka.topic_watch import TopicWatch

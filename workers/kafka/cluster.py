@@ -18,9 +18,10 @@ from workers.kafka.kafka_python_clients import (
     positions,
     translated,
 )
-from workers.kafka.port import Batch, KafkaError, Offsets, Partition, is_foreign
+from workers.kafka.port import KafkaError, is_foreign
 from workers.kafka.waits import CLOSE_SECONDS, bounded
-from workers.settings import KafkaSettings
+from workers.messages.records import Batch, Offsets, Partition
+from workers.runtime.settings import KafkaSettings
 lazy from workers.kafka.confluent_reader import ConfluentReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes

@@ -17,12 +17,8 @@ from workers.kafka.member import Member
 from workers.kafka.port import (
     LARGEST_RESPONSE,
     METADATA_MS,
-    Batch,
     CorruptLogError,
-    Headers,
     KafkaError,
-    Offsets,
-    Partition,
     SizeLimits,
     TooLargeError,
     TopicIds,
@@ -31,7 +27,8 @@ from workers.kafka.port import (
 )
 from workers.kafka.topic_watch import TopicWatch
 from workers.kafka.waits import CLOSE_SECONDS, bounded
-from workers.settings import KafkaSettings
+from workers.messages.records import Batch, Headers, Offsets, Partition
+from workers.runtime.settings import KafkaSettings
 
 # Without a handler, a command's one-line error would follow a page of retries.
 _LOGGER = logging.getLogger("kafka.librdkafka")

@@ -7,8 +7,9 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka import KafkaError as Code
 
 from workers.kafka.confluent import reading_options, to_batch
-from workers.kafka.port import Batch, KafkaError, Offsets, Partition, gather
-from workers.settings import KafkaSettings
+from workers.kafka.port import KafkaError, gather
+from workers.messages.records import Batch, Offsets, Partition
+from workers.runtime.settings import KafkaSettings
 
 
 class ConfluentReader:

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException, Producer
 
 from workers.kafka.confluent import connection_options
-from workers.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings
 
 _SECONDS = 1.5
 

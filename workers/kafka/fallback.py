@@ -7,7 +7,7 @@ stored batch, so seeking past the record would lose its neighbours. librdkafka r
 from dataclasses import replace
 
 from workers.kafka.port import KafkaError
-from workers.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings
 
 
 class HeaderNameError(KafkaError):

@@ -19,18 +19,11 @@ from workers.kafka.kafka_python_clients import (
     translated,
 )
 from workers.kafka.member import Member
-from workers.kafka.port import (
-    Batch,
-    Headers,
-    KafkaError,
-    Offsets,
-    Partition,
-    SizeLimits,
-    TopicIds,
-)
+from workers.kafka.port import KafkaError, SizeLimits, TopicIds
 from workers.kafka.topic_watch import TopicWatch
 from workers.kafka.waits import CLOSE_SECONDS, bounded, in_background
-from workers.settings import KafkaSettings
+from workers.messages.records import Batch, Headers, Offsets, Partition
+from workers.runtime.settings import KafkaSettings
 lazy from workers.kafka.partitioner import key_partitions
 
 

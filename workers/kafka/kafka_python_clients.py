@@ -16,17 +16,16 @@ from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
     METADATA_MS,
-    Batch,
     CorruptLogError,
     KafkaError,
-    Offsets,
     TooLargeError,
     TopicIds,
     gather,
     stamp,
 )
 from workers.kafka.waits import CLOSE_SECONDS, bounded
-from workers.settings import KafkaSettings
+from workers.messages.records import Batch, Offsets
+from workers.runtime.settings import KafkaSettings
 lazy from workers.kafka.diagnosis import connection_failure
 
 _SHORT_TRIES = 4

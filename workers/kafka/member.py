@@ -4,8 +4,8 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
 
-from workers.kafka.port import Batch, Offsets
 from workers.kafka.topic_watch import TopicWatch
+from workers.messages.records import Batch, Offsets
 
 _POSITIONS_SECONDS = 1.0
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textcls.arrays import I64, U8
-from textcls.compiling import kernel
+from textcls.kernels.arrays import I64, U8
+from textcls.kernels.compiling import kernel
 
 _MASK = 0xFFFFFFFF
 _MULTIPLIER = 0x5BD1E995

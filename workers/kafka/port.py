@@ -1,14 +1,11 @@
 """What the services need of a Kafka client, a batch at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from textcls.errors import TextclsError
+from workers.messages.records import Batch, Headers, Offsets, Partition
 
-Headers = Sequence[tuple[str, bytes | None]] | None
-Partition = tuple[str, int]
-Offsets = dict[Partition, int]
 # None for a topic that is missing, and empty from a broker before Kafka 2.8, which has no ids.
 TopicIds = Mapping[str, str | None]
 
@@ -40,37 +37,6 @@ class CorruptLogError(TextclsError):
     """A fetched batch can't be read. No retry helps, and skipping it would lose documents."""
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """Records as columns, in offset order within each partition."""
-
-    topics: Sequence[str] = ()
-    partitions: Sequence[int] = ()
-    offsets: Sequence[int] = ()
-    timestamps: Sequence[int] = ()  # milliseconds since 1970
-    keys: Sequence[bytes | None] = ()
-    values: Sequence[bytes | None] = ()
-    headers: Sequence[Headers] = ()
-
-    def __len__(self) -> int:
-        return len(self.offsets)
-
-    def __getitem__(self, rows: slice) -> Batch:
-        return Batch(*(column[rows] for column in self._columns()))
-
-    def take(self, rows: Sequence[int]) -> Batch:
-        return Batch(*([column[row] for row in rows] for column in self._columns()))
-
-    def next_offsets(self) -> Offsets:
-        """Return where each partition resumes once this batch is done."""
-        places = zip(self.topics, self.partitions, strict=True)
-        last = dict(zip(places, self.offsets, strict=True))
-        return {partition: offset + 1 for partition, offset in last.items()}
-
-    def _columns(self) -> list[Sequence[Any]]:
-        return [getattr(self, column.name) for column in fields(self)]
-
-
 class SizeLimits(NamedTuple):
     """Bytes that a producer may put in one record, and in one batch of several."""
 
@@ -81,18 +47,6 @@ class SizeLimits(NamedTuple):
     def within(cls, topic_limits: Sequence[int]) -> SizeLimits:
         # Half: a client's count of a batch's bytes is an estimate.
         return cls(max(topic_limits), min(min(topic_limits) // 2, cls().batch))
-
-
-class Record(NamedTuple):
-    key: bytes | None
-    value: bytes
-    headers: Headers = None
-
-
-def record_size(key: bytes | None, value: bytes, headers: Headers = None) -> int:
-    """Return no less than the bytes of a batch that holds just this record."""
-    carried = sum(len(name.encode()) + len(data or b"") + 10 for name, data in headers or ())
-    return 128 + len(key or b"") + len(value) + carried
 
 
 def gather[Item](

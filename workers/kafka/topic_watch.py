@@ -10,10 +10,10 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from workers.background import Background
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, is_foreign
-from workers.settings import KafkaSettings
+from workers.runtime.background import Background
+from workers.runtime.settings import KafkaSettings
 
 _INTERVAL = 1.0
 # An answer that is older than this means that the process was frozen, or Kafka out of reach.

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from textcls.errors import ModelFileError
-from textcls.model import Model
-from workers.reloader import Reloader
+from textcls.model.fitted import Model
 from workers.store.deployment import Deployment, RegistryError
+from workers.store.reloader import Reloader
 
 log = logging.getLogger(__name__)
 

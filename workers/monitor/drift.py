@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from math import pi, sqrt
 from typing import NamedTuple
 
-from textcls.metrics import ratio
+from textcls.evaluation.metrics import ratio
 from workers.monitor.catalog import Baseline
 from workers.monitor.traffic import Traffic
 

@@ -7,39 +7,16 @@ less the old one's, which is why a repeat adds nothing and a correction takes th
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from workers.messages.feedback import Feedback, Label, Other
 from workers.store.windows import Cell, Change, Pair, Unmatched, Verdict
 
 AUDIT = "audit"
 # An id that is labelled again by ever newer models keeps the last few.
 _MODELS_KEPT = 4
-
-
-class Other(msgspec.Struct, frozen=True, gc=False):
-    """The second model that scored a document."""
-
-    model: str
-    label: str | None
-
-
-class Label(NamedTuple):
-    """What the join reads of a label message."""
-
-    model: str
-    label: str | None
-    review: str | None = None
-    truth: str | None = None
-    other: Other | None = None
-
-
-class Feedback(NamedTuple):
-    truth: str
-    timestamp: int  # Kafka's: of two verdicts on an id, the later one stands
-    echo: Label | None = None
 
 
 class Outcome(StrEnum):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from textcls.metrics import Scores
+from textcls.evaluation.metrics import Scores
 from workers.monitor.drift import label_drift
 from workers.monitor.intake import Intake
 from workers.monitor.lag import LagWatcher

@@ -15,11 +15,12 @@ from textcls.errors import InputError
 from workers.kafka import open_consumer
 from workers.kafka.cluster import Cluster
 from workers.kafka.fallback import settings_after
-from workers.kafka.port import Batch, Consumer, KafkaError
+from workers.kafka.port import Consumer, KafkaError
+from workers.messages.feedback import decode_feedback, decode_labels
+from workers.messages.records import Batch
 from workers.monitor.entries import Outcome
 from workers.monitor.joiner import Joiner
-from workers.monitor.messages import decode_feedback, decode_labels
-from workers.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError, reaching
 from workers.store.deployment import RegistryError
 

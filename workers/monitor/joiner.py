@@ -15,19 +15,9 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from textcls.arrays import I64, U64
-from workers.monitor.entries import (
-    Context,
-    Entry,
-    Feedback,
-    Label,
-    Other,
-    Outcome,
-    changes,
-    with_feedback,
-    with_label,
-)
-from workers.monitor.messages import LabelRecord
+from textcls.kernels.arrays import I64, U64
+from workers.messages.feedback import Feedback, Label, LabelRecord, Other
+from workers.monitor.entries import Context, Entry, Outcome, changes, with_feedback, with_label
 from workers.monitor.traffic import count_agreement, count_traffic
 from workers.store.join import TOP_TIER, JoinStore, Pool, Stored, Swap, tiers_of
 from workers.store.windows import Change

@@ -7,10 +7,11 @@ from functools import partial
 
 from redis import Redis
 
-from workers.background import Background
 from workers.kafka.cluster import Cluster, Lag
-from workers.kafka.port import KafkaError, Partition
-from workers.settings import KafkaSettings, Names
+from workers.kafka.port import KafkaError
+from workers.messages.records import Partition
+from workers.runtime.background import Background
+from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
 

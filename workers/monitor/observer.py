@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import msgspec
 
 from textcls.errors import TextclsError
-from workers.background import Background
 from workers.monitor.catalog import Baseline, Catalog
 from workers.monitor.disagreement import weigh
 from workers.monitor.quality import Quality, Sample, measure_quality
 from workers.monitor.settings import QualitySettings
 from workers.monitor.traffic import Traffic, measure_traffic
+from workers.runtime.background import Background
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment
 from workers.store.join import Pool, Shelf

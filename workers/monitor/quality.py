@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from typing import Literal, NamedTuple
 
-from textcls.metrics import Confusion, Summary, summarize
+from textcls.evaluation.metrics import Confusion, Summary, summarize
 from workers.store.windows import Cell, Verdict
 
 # Stands for every label that is not one of the model's classes.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from redis import Redis
 
-from textcls.settings import setting
+from textcls.terminal.settings import setting
 from workers.store.join import JoinStore
 
 

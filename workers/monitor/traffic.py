@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
-from textcls.metrics import ratio
-from workers.monitor.messages import LabelRecord, OtherRecord
+from textcls.evaluation.metrics import ratio
+from workers.messages.feedback import LabelRecord, OtherRecord
 from workers.store.windows import (
     SCALE,
     Agreement,

@@ -9,7 +9,7 @@ from redis.client import Pipeline
 from redis.connection import AbstractConnection
 
 from textcls.errors import ConfigError, TextclsError
-from workers.settings import RedisSettings
+from workers.runtime.settings import RedisSettings
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from textcls.modelfile import write_atomically
+from textcls.model.file import write_atomically
 from workers.store.deployment import Deployment, RegistryError, decode_deployment, model_name
 
 log = logging.getLogger(__name__)

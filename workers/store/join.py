@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from redis import Redis
 
-from textcls.arrays import I64, U64
+from textcls.kernels.arrays import I64, U64
 from workers.store.windows import COUNT_LUA, Change, encode_changes, key_prefix
 
 TOP_TIER = 32

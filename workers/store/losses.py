@@ -13,7 +13,7 @@ from redis import Redis
 from redis.client import Pipeline
 
 from workers.kafka.cluster import Cluster, Lag
-from workers.kafka.port import Partition
+from workers.messages.records import Partition
 from workers.store.connection import reaching, transact
 
 SHOWN_SECONDS = 3_600  # as long as the alert fires

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from textcls.arrays import F32
+from textcls.kernels.arrays import F32
 from workers.store.deployment import RegistryError
 
 _FORMAT = 1

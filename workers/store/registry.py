@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 from redis import Redis
 
-from textcls.arrays import F32
 from textcls.errors import ModelFileError
-from textcls.model import Model
-from textcls.modelfile import decode_model, encode_model
-from textcls.settings import setting
-from workers.settings import RedisSettings
+from textcls.kernels.arrays import F32
+from textcls.model.file import decode_model, encode_model
+from textcls.model.fitted import Model
+from textcls.terminal.settings import setting
+from workers.runtime.settings import RedisSettings
 from workers.store.connection import StoreError, StoreFullError, address, connect, reaching
 from workers.store.deployment import (
     FORMAT,

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from redis.client import Pipeline
 
-from textcls.arrays import I64
 from textcls.features.rows import TermRows
 from textcls.features.statistics import Statistics
-from textcls.model import Model
+from textcls.kernels.arrays import I64
+from textcls.model.fitted import Model
 from workers.store.connection import reaching, transact
 from workers.store.packing import pack, unpack
 from workers.store.registry import Registry

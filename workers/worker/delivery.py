@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Consumer, KafkaError, Offsets, Producer, SizeLimits
-from workers.settings import KafkaSettings, Names
+from workers.kafka.port import Consumer, KafkaError, Producer, SizeLimits
+from workers.messages.records import Offsets
+from workers.runtime.settings import KafkaSettings, Names
 
 _CONFIRM_SECONDS = 2.0
 _MOST_UNCONFIRMED = 8

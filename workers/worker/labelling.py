@@ -8,21 +8,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from textcls.arrays import Bool
-from textcls.decoding import DocumentDecoder
 from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.features.rows import TermRows
-from textcls.labels import LabelMessage, Opinion, encode_label, label_messages
-from textcls.predictions import Abstention, Predictions
-from textcls.records import unread_warning
-from workers.dead_letters import Reason, dead_letter
-from workers.identity import default_id
-from workers.kafka.port import Batch, Headers, Record, record_size
-from workers.reloader import Served, Serving
-from workers.sampling import fractions, id_hashes
+from textcls.inputs.messages import DocumentDecoder
+from textcls.inputs.records import unread_warning
+from textcls.kernels.arrays import Bool
+from textcls.labels.building import label_messages
+from textcls.labels.message import LabelMessage, Opinion, encode_label
+from textcls.model.predictions import Abstention, Predictions
+from workers.messages.dead_letters import Reason, dead_letter
+from workers.messages.documents import default_id
+from workers.messages.records import Batch, Headers, Record, record_size
+from workers.messages.review import review_message
+from workers.store.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
-from workers.worker.review import LeastConfident, review_message
+from workers.worker.review import LeastConfident
+from workers.worker.sampling import fractions, id_hashes
 from workers.worker.settings import LabellingSettings
 
 _WARNING_SECONDS = 60

@@ -9,19 +9,20 @@ from collections import Counter
 from contextlib import suppress
 
 from textcls.errors import TextclsError
-from workers.endpoints import Health
 from workers.kafka.cluster import Cluster
 from workers.kafka.fallback import settings_after
-from workers.kafka.port import Batch, KafkaError, Offsets, Partition, Producer, TooLargeError
-from workers.reloader import Reloader
-from workers.reporter import MAX_TERMS, Reporter
+from workers.kafka.port import KafkaError, Producer, TooLargeError
+from workers.messages.records import Batch, Offsets, Partition
+from workers.runtime.endpoints import Health
 from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
+from workers.store.reloader import Reloader
 from workers.worker.ceilings import Ceilings
 from workers.worker.delivery import Delivery, OutputLimits, open_delivery, prepare_topics
 from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
 from workers.worker.probe import KafkaProbe
+from workers.worker.reporter import MAX_TERMS, Reporter
 from workers.worker.settings import WorkerSettings
 from workers.worker.watchdog import Watchdog
 

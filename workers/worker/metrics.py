@@ -9,11 +9,11 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from textcls.arrays import F64
-from textcls.labels import Review
-from workers.dead_letters import Reason
-from workers.endpoints import Health
-from workers.reloader import Reloader
+from textcls.kernels.arrays import F64
+from textcls.labels.message import Review
+from workers.messages.dead_letters import Reason
+from workers.runtime.endpoints import Health
+from workers.store.reloader import Reloader
 from workers.worker.probe import KafkaProbe
 
 OUTCOMES = ("labelled", "abstained", "dead_letter", "skipped")

@@ -4,10 +4,10 @@ import gc
 import logging
 from dataclasses import replace
 
-from workers.background import Background
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError
-from workers.settings import KafkaSettings, Names
+from workers.runtime.background import Background
+from workers.runtime.settings import KafkaSettings, Names
 from workers.worker.delivery import OutputLimits
 
 _INTERVAL = 1.0

@@ -1,40 +1,10 @@
 """Which documents go to the review topic, and the message that they go in."""
 
-import msgspec
 import numpy as np
 
-from textcls.arrays import F32, Bool
-from textcls.documents import Document
-from textcls.labels import LabelMessage, Review
+from textcls.kernels.arrays import F32, Bool
 
 _HISTORY = 10_000
-_TITLE_CHARACTERS = 1_000
-_TEXT_CHARACTERS = 20_000
-
-
-class ReviewMessage(msgspec.Struct, gc=False):
-    id: str | int | None
-    review: Review | None
-    predicted: str | None
-    confidence: float
-    model: str
-    title: str
-    text: str
-
-
-def review_message(document: Document, label: LabelMessage) -> ReviewMessage:
-    text = document.text
-    if document.blocks:
-        text = "\n".join(filter(None, [text, *(block for _, block in document.blocks)]))
-    return ReviewMessage(
-        label.id,
-        label.review,
-        label.label,
-        label.confidence,
-        label.model,
-        document.title[:_TITLE_CHARACTERS],
-        text[:_TEXT_CHARACTERS],
-    )
 
 
 class LeastConfident:

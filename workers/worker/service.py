@@ -6,11 +6,11 @@ import threading
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from textcls.errors import TextclsError
-from workers.logs import configure_logging
-from workers.reloader import Reloader
-from workers.reporter import Reporter
+from workers.runtime.logs import configure_logging
 from workers.store.registry import open_registry
+from workers.store.reloader import Reloader
 from workers.worker.loop import Worker
+from workers.worker.reporter import Reporter
 from workers.worker.settings import WorkerSettings
 from workers.worker.supervisor import Expose
 

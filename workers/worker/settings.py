@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from textcls.labels import LabelSettings
-from textcls.settings import setting
-from workers.identity import DocumentSettings
-from workers.logs import LogSettings
-from workers.settings import KafkaSettings, Names, StartupSettings
+from textcls.labels.building import LabelSettings
+from textcls.terminal.settings import setting
+from workers.messages.documents import DocumentSettings
+from workers.runtime.logs import LogSettings
+from workers.runtime.settings import KafkaSettings, Names, StartupSettings
 from workers.store.registry import RegistrySettings
 
 

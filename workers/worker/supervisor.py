@@ -15,8 +15,8 @@ from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.registry import Collector
 
 from textcls.errors import TextclsError
-from workers.endpoints import Health
-from workers.signals import stop_on_signals
+from workers.runtime.endpoints import Health
+from workers.runtime.signals import stop_on_signals
 
 Expose = Callable[[CollectorRegistry, Callable[[], Health]], AbstractContextManager[object]]
 Service = Callable[[threading.Event, Expose], None]

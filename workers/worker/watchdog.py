@@ -7,7 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable
 
-from workers.background import Background
+from workers.runtime.background import Background
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from selectolax.lexbor import LexborHTMLParser
 from sklearn.metrics import classification_report
 
 from tests.corpora import as_documents, sample_rows, train_fast, write_rows
-from textcls.evaluation import coverage_curve
-from textcls.modelfile import write_model
+from textcls.evaluation.results import coverage_curve
+from textcls.model.file import write_model
 
 ROWS = sample_rows("test")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.corpora import sample_rows, write_rows
-from textcls.modelfile import read_model
+from textcls.model.file import read_model
 
 ROWS = sample_rows("train")[:90]
 FAST = ("--preset", "fast")

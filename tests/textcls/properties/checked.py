@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.corpora import as_documents, sample_rows
-from textcls.compiling import kernel
 from textcls.config import to_config
 from textcls.documents import MAX_CHARACTERS, Document, Role
 from textcls.errors import InputError, ModelFileError
-from textcls.explain import explain, supporting_terms
-from textcls.modelfile import decode_model, encode_model, seal
-from textcls.packing import pack
+from textcls.explain.explanations import explain, supporting_terms
+from textcls.kernels.compiling import kernel
+from textcls.kernels.packing import pack
+from textcls.model.file import decode_model, encode_model, seal
 from textcls.training import train
 
 ROUNDS = int(os.environ.get("PROPERTY_ROUNDS", "1"))

@@ -9,8 +9,8 @@ from textcls import training
 from textcls.config import Config, changed, read_config, write_config
 from textcls.documents import Document
 from textcls.errors import ConfigError
-from textcls.evaluation import calibration_error
-from textcls.modelfile import decode_model, encode_model
+from textcls.evaluation.results import calibration_error
+from textcls.model.file import decode_model, encode_model
 from textcls.text.dictionary import standard_lexicon
 from textcls.training import folds, train
 from textcls.training.corpus import Corpus, count_terms

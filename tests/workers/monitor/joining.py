@@ -2,8 +2,8 @@
 
 import json
 
+from workers.messages.feedback import decode_feedback, decode_labels
 from workers.monitor.joiner import Joiner
-from workers.monitor.messages import decode_feedback, decode_labels
 from workers.monitor.quality import measure_quality
 from workers.store.join import JoinStore
 from workers.store.windows import Unmatched, Windows

@@ -4,13 +4,13 @@ import msgspec
 
 from tests.corpora import as_documents
 from tests.workers.monitor.joining import encoded
-from textcls.labels import LabelSettings, label_messages
+from textcls.labels.building import LabelSettings, label_messages
+from workers.messages.feedback import decode_labels
 from workers.monitor.catalog import Catalog
 from workers.monitor.joiner import Joiner
-from workers.monitor.messages import decode_labels
 from workers.monitor.observer import Observer
 from workers.monitor.settings import QualitySettings
-from workers.reloader import Reloader
+from workers.store.reloader import Reloader
 
 
 def labels_of(model, rows, beside=None):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.corpora import sample_model, sample_rows
 from tests.workers.monitor.observing import Observing, labels_of
-from workers.drift_status import drift_warnings
+from workers.status.drift import drift_warnings
 
 ROWS = [row | {"label": None} for row in sample_rows("test")] * 4
 

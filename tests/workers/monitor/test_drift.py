@@ -12,11 +12,11 @@ from tests.corpora import ROOT, as_documents, sample_rows, shared_rows, train_fa
 from tests.servers.processes import require
 from tests.workers.monitor.observing import Observing, labels_of
 from textcls.training import train
-from workers.drift_status import drift_warnings
 from workers.monitor.catalog import Baseline
 from workers.monitor.drift import label_drift
 from workers.monitor.exporter import snapshot_points
 from workers.monitor.traffic import Traffic
+from workers.status.drift import drift_warnings
 
 
 def observe(registry, model, rows):

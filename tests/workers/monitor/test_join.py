@@ -6,8 +6,8 @@ import pytest
 
 from tests.workers.monitor.joining import HOUR, Joining, label
 from textcls.errors import InputError
+from workers.messages.feedback import decode_feedback, decode_labels
 from workers.monitor.comparison import Comparison
-from workers.monitor.messages import decode_feedback, decode_labels
 from workers.monitor.quality import UNKNOWN
 from workers.monitor.traffic import measure_traffic
 from workers.store.join import Pool

@@ -10,15 +10,15 @@ from tests.corpora import sample_model
 from tests.servers import Proxy, RedisServer
 from tests.workers.monitor.joining import label
 from tests.workers.monitor.observing import Observing
-from textcls.modelfile import read_model
-from workers.maintenance import IdfSettings, Maintenance
-from workers.redis_status import check_redis
-from workers.reloader import Reloader
-from workers.reporter import Reporter
+from textcls.model.file import read_model
+from workers.monitor.maintenance import IdfSettings, Maintenance
+from workers.status.redis import check_redis
 from workers.store import connection, switch
 from workers.store.connection import StoreError
 from workers.store.deployment import SPARE_MODELS, Deployment, Epoch, StoredModel, model_name
 from workers.store.directory import ModelDirectory
+from workers.store.reloader import Reloader
+from workers.worker.reporter import Reporter
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from textcls.errors import ConfigError
-from workers.settings import RedisSettings
+from workers.runtime.settings import RedisSettings
 from workers.store.deployment import (
     SPARE_EPOCHS,
     SPARE_MODELS,

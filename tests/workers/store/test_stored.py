@@ -10,15 +10,15 @@ import msgspec
 import numpy as np
 import pytest
 
+from workers.messages.feedback import Feedback, LabelRecord
 from workers.monitor.catalog import Catalog
 from workers.monitor.comparison import compare
-from workers.monitor.entries import Feedback, Outcome
+from workers.monitor.entries import Outcome
 from workers.monitor.joiner import Joiner
-from workers.monitor.messages import LabelRecord
-from workers.reloader import Reloader
 from workers.store.deployment import FORMAT, Epoch
 from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
 from workers.store.join import JoinStore, Pool, Shelf
+from workers.store.reloader import Reloader
 from workers.store.rollouts import decisions
 from workers.store.stream import Stream
 from workers.store.windows import (

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from tests.corpora import sample_rows
 from tests.pipeline import to_json
-from textcls.decoding import Fields
-from textcls.labels import LabelSettings
-from workers.dead_letters import Notes
-from workers.identity import DocumentSettings
-from workers.kafka.port import Batch, record_size
-from workers.reloader import Served, Serving
+from textcls.inputs.messages import Fields
+from textcls.labels.building import LabelSettings
+from workers.messages.dead_letters import Notes
+from workers.messages.documents import DocumentSettings
+from workers.messages.records import Batch, record_size
+from workers.store.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
 from workers.worker.labelling import Labeller
 from workers.worker.settings import LabellingSettings, ReviewSettings

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 
 from prometheus_client import CollectorRegistry
 
-from workers.endpoints import Health
+from workers.runtime.endpoints import Health
 from workers.worker.metrics import WorkerMetrics
 
 

@@ -4,7 +4,7 @@ import sys
 PROGRAM = """
 import itertools, sys, time
 from workers.worker import watchdog
-from workers.logs import LogSettings, configure_logging
+from workers.runtime.logs import LogSettings, configure_logging
 
 configure_logging(LogSettings())
 watchdog._TICK_SECONDS = 0.01

@@ -1,0 +1,1 @@
+"""From users' files, messages and mappings to documents, and their word lists."""

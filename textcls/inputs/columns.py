@@ -1,0 +1,96 @@
+"""Which column, or JSON key, holds which part of a document."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from textcls.errors import InputError, quote_all
+from textcls.inputs.names import CONTENT, PARTS, find_text_and_title, fold, meaning_of
+from textcls.inputs.options import ReadOptions
+
+
+def parts_named(cells: Iterable[str], options: ReadOptions) -> dict[str, int]:
+    """Return the parts that a row would name if it were a header, each with its first place."""
+    found: dict[str, int] = {}
+    for place, cell in enumerate(cells):
+        meaning = meaning_of(cell)
+        for part in PARTS:
+            given = options.column_for(part)
+            if _is_spelling(cell, given) if given else meaning and meaning.part == part:
+                found.setdefault(part, place)
+    return found
+
+
+def match_names(
+    names: Sequence[str], options: ReadOptions, *, labelled: bool, known: dict[str, str]
+) -> dict[str, str]:
+    """Add to `known` the name that each remaining part goes by, where there is one."""
+    matched = dict(known)
+    for part in PARTS:
+        if (given := options.column_for(part)) and (name := find_name(given, names)):
+            matched.setdefault(part, name)
+    for part in PARTS:
+        if part in matched or options.column_for(part):
+            continue
+        tiers = {
+            name: meaning.tier
+            for name in names
+            if (meaning := meaning_of(name)) and meaning.part == part
+            if name not in matched.values()
+            # A "type" or "tags" field must not pass for a known truth.
+            if labelled or part != "label" or not meaning.is_vague
+        }
+        rivals = [name for name in names if tiers.get(name) == min(tiers.values(), default=0)]
+        if len(rivals) == 1:
+            matched[part] = rivals[0]
+        elif rivals and (part in CONTENT or (part == "label" and labelled)):
+            raise InputError(
+                f"{quote_all(rivals)} could each be the {part}: choose with --{part}-column"
+            )
+    return matched
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """Find a name that an option gave. `a.b` is taken on trust where there is an `a`."""
+    if wanted in names or wanted.partition(".")[0] in names:
+        return wanted
+    return next((name for name in names if _is_spelling(name, wanted)), None)
+
+
+def _is_spelling(cell: str, name: str) -> bool:
+    return 0 < len(cell) < 10 * len(name) and fold(cell) == fold(name)
+
+
+def fixed_names(matched: Mapping[str, str], options: ReadOptions) -> dict[str, str]:
+    """Leave the text and the title to each row, unless an option names them."""
+    free = {part for part in ("text", "title") if not options.column_for(part)}
+    return {part: name for part, name in matched.items() if part not in free}
+
+
+def check_names(
+    matched: dict[str, str], names: Sequence[str], options: ReadOptions, *, labelled: bool
+) -> None:
+    """Refuse a file that lacks a column which an option names, or which the command needs."""
+    among = f"among {quote_all([name for name in names if name])}"
+    for part in PARTS:
+        if (given := options.column_for(part)) and part not in matched:
+            raise InputError(f'no column "{given}" (--{part}-column) {among}')
+    if not any(part in matched for part in CONTENT):
+        raise InputError(f"found no text {among}: name it with --text-column")
+    if labelled and "label" not in matched:
+        raise InputError(f"found no label {among}: name it with --label-column")
+
+
+def check_for_unread_text(
+    matched: dict[str, str], records: Iterable[Mapping[str, object]], options: ReadOptions
+) -> None:
+    """Refuse to read titles alone while a column of another name seems to hold the articles."""
+    if "text" in matched or "html" in matched or options.title_column:
+        return
+    given = fixed_names(matched, options)
+    unread = Counter(find_text_and_title(r, given, strings_only=True)[1] for r in records)
+    for name, _ in unread.most_common(1):
+        if name:
+            raise InputError(
+                f"{quote_all([name])} may be the text: say so with --text-column, "
+                f'or read titles alone with --title-column "{matched["title"]}"'
+            )

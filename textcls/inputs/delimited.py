@@ -1,0 +1,153 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from textcls.documents import MAX_MESSAGE_BYTES
+from textcls.errors import ConfigError, InputError
+from textcls.files import Source
+from textcls.inputs.options import ReadOptions
+from textcls.inputs.rows import Batch, in_groups
+from textcls.inputs.tables import Cells, Layout, find_header, guess_layout, table_batches
+
+_SEPARATORS = "\t,;|"
+_SAMPLE_ROWS = 1000
+_TITLE_LINES = 30
+_BAD_QUOTE = 'a quote is not closed, or one inside a quoted text is not doubled ("")'
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
+
+
+def read_delimited(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    separator, layout = _find_layout(source, options)
+    if len(layout.names) == 1:
+        separator = "\t"  # In a lone column, commas are text.
+    table = _split(source, source.lines(), separator)
+    if not layout.header_line and source.sample and _EXCEL_HINT.match(source.sample[0]):
+        table = islice(table, 1, None)
+    groups = in_groups(table, source.ends_block)
+    return table_batches(
+        groups, layout, options, labelled=labelled, separator=separator, error=source.error
+    )
+
+
+def looks_delimited(source: Source, options: ReadOptions) -> bool:
+    """Whether a file without a telling name is a table, and not lines of prose."""
+    for separator in _separators(source, options):
+        sample = _sample(source, separator)
+        if header := find_header(sample, options):
+            parts, width = header[0], len(header[1].names)
+            if parts > 1 or (width > 1 and _share(sample, range(width, width + 1)) > 0.8):
+                return True
+    return _is_tabbed(source)
+
+
+def _find_layout(source: Source, options: ReadOptions) -> tuple[str, Layout]:
+    samples = {each: _sample(source, each) for each in _separators(source, options)}
+    if names := options.column_names:
+        widths = range(len(names), len(names) + 1)
+        return max(samples, key=lambda each: _share(samples[each], widths)), Layout(names)
+    headers = [
+        (header[0], len(header[1].names), separator == ",", separator, header[1])
+        for separator, sample in samples.items()
+        if (header := find_header(sample, options))
+    ]
+    if headers:
+        return max(headers, key=lambda header: header[:3])[3:]
+    separator = max(samples, key=lambda each: (_share(samples[each], range(2, 3)), each == ","))
+    if "\t" in samples and _is_tabbed(source):
+        separator = "\t"
+    sample = [row for row in samples[separator] if not _EXCEL_HINT.match(separator.join(row[1]))]
+    try:
+        return separator, guess_layout(sample, loose=separator == "\t")
+    except InputError as error:
+        raise source.error(1, f"{error}; --format lines reads each line as one text") from None
+
+
+def _separators(source: Source, options: ReadOptions) -> str:
+    if options.delimiter:
+        separator = {"tab": "\t", r"\t": "\t"}.get(options.delimiter, options.delimiter)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise ConfigError("--delimiter must be one character other than a quote, or 'tab'")
+        return separator
+    if source.sample and (hint := _EXCEL_HINT.match(source.sample[0])) and hint[1] in _SEPARATORS:
+        return hint[1]
+    return "\t" if options.format == "tsv" else _SEPARATORS
+
+
+def _sample(source: Source, separator: str) -> list[Cells]:
+    rows = []
+    with suppress(InputError):  # The separator may be wrong, or the last row cut.
+        for row in islice(_split(source, source.sample, separator), _SAMPLE_ROWS):
+            rows.append(row)
+    return rows
+
+
+def _is_tabbed(source: Source) -> bool:
+    rows = [
+        (line, [cell for cell in cells if cell.strip()]) for line, cells in _sample(source, "\t")
+    ]
+    return _share(rows, range(2, 1000)) > 0.8
+
+
+def _share(sample: list[Cells], widths: range) -> float:
+    found = [len(cells) for _, cells in sample if any(map(str.strip, cells))]
+    return sum(width in widths for width in found) / max(len(found), 1)
+
+
+def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    csv.field_size_limit(MAX_MESSAGE_BYTES)
+    return _split_tabs(source, lines) if separator == "\t" else _split_csv(source, lines, separator)
+
+
+def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = "a carriage return is unquoted" if "new-line" in str(error) else _BAD_QUOTE
+        raise source.error(line, problem) from None
+
+
+def _split_tabs(source: Source, lines: Iterable[str]) -> Iterator[Cells]:
+    """Spreadsheets quote a TSV's cells, scripts don't: a quote counts only where it makes sense."""
+    numbered = enumerate(lines, 1)
+    ahead: deque[tuple[int, str]] = deque()
+    tabs, has_quoted_lines = 1, False
+
+    def continued(taken: list[tuple[int, str]]) -> Iterator[str]:
+        yield taken[0][1]
+        while item := ahead.popleft() if ahead else next(numbered, None):
+            taken.append(item)
+            yield item[1]
+
+    def are_whole_rows(taken: list[tuple[int, str]]) -> bool:
+        return all(line.count("\t") >= tabs for _, line in taken if line.strip())
+
+    while item := ahead.popleft() if ahead else next(numbered, None):
+        number, line = item
+        cells = line.rstrip("\r\n").split("\t") if line.strip("\r\n") else []
+        if line.startswith('"') or '\t"' in line:
+            taken = [item]
+            try:
+                quoted = next(csv.reader(continued(taken), delimiter="\t", strict=True))
+            except csv.Error as error:
+                if "end of data" in str(error) and not are_whole_rows(taken):
+                    raise source.error(number, _BAD_QUOTE) from None
+                ahead.extendleft(reversed(taken[1:]))
+            else:
+                # Whole rows between two stray quotes are not one text with line breaks.
+                if len(taken) == 1 or has_quoted_lines or not are_whole_rows(taken):
+                    cells = quoted
+                    has_quoted_lines |= len(taken) > 1
+                else:
+                    ahead.extendleft(reversed(taken[1:]))
+        if len(cells) > 1:
+            tabs = len(cells) - 1 if number < _TITLE_LINES else min(tabs, len(cells) - 1)
+        yield number, cells

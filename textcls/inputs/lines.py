@@ -1,0 +1,41 @@
+"""A document a line: plain, or with fastText's labels."""
+
+import re
+from collections.abc import Iterator
+
+from textcls.documents import Document
+from textcls.files import Source
+from textcls.inputs.options import ReadOptions
+from textcls.inputs.rows import Batch, Extras, Row, in_batches
+
+# The comma after a label is left by fastText's own scripts for preparing corpora.
+FASTTEXT_LABEL = re.compile(r"(?<!\S)\ufeff?__label__(\S+)(?:\s+,(?!\S))?")
+
+
+def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    """Every line is a document, an empty one too, so that output lines match input lines."""
+    for numbers, block in source.blocks():
+        text = source.decode(block, numbers.start)
+        if labelled and not text.isspace():
+            raise source.error(
+                1,
+                "found neither a header nor labels: use a CSV file with text and label columns, "
+                "JSON Lines or label<TAB>text lines, or name the --format",
+            )
+        lines = text.replace("\r\n", "\n").split("\n")[:-1]
+        yield Batch(numbers, list(map(Document, lines)))
+
+
+def read_fasttext(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    return in_batches(_fasttext_rows(source), source.ends_block)
+
+
+def _fasttext_rows(source: Source) -> Iterator[Row]:
+    for number, line in enumerate(source.lines(), 1):
+        if line.strip():
+            parts = FASTTEXT_LABEL.split(line)
+            labels = {label.removesuffix(",") for label in parts[1::2]}
+            document = Document(" ".join(parts[::2]).strip())
+            if len(labels) == 1:
+                document.label = next(iter(labels)) or None
+            yield number, document, Extras(several_labels=True) if len(labels) > 1 else None

@@ -1,0 +1,41 @@
+"""What a user can say of a file when the reader can't tell by itself."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from textcls.inputs.messages import split_names
+from textcls.terminal.settings import setting
+
+Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "lines"]
+
+
+def _flag(help: str, metavar: str = "NAME") -> Any:
+    # No variables: these describe one file, and would be wrong for the next.
+    return setting(None, help, envvar=None, metavar=metavar)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: Format | None = setting(None, "The file's format, if it is mistaken.", envvar=None)
+    encoding: str | None = _flag("The file's encoding, such as utf-8, gb18030 or big5.")
+    delimiter: str | None = _flag("The character between a CSV file's cells, or 'tab'.", "CHAR")
+    sheet: str | None = _flag("The workbook's sheet to read.")
+    columns: str | None = _flag("Columns of a file without a header: id,label,text.", "NAMES")
+    text_column: str | None = _flag("The column or JSON key (a.b if nested) of the text.")
+    title_column: str | None = _flag("The column or key of the title.")
+    html_column: str | None = _flag("The column or key of an HTML page.")
+    label_column: str | None = _flag("The column or key of the true label.")
+    id_column: str | None = _flag("The column or key of the id.")
+    copy_columns: str | None = _flag("Columns or keys to carry into the output: a,b.", "NAMES")
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(split_names(self.columns))
+
+    @property
+    def copied_names(self) -> tuple[str, ...]:
+        return split_names(self.copy_columns)
+
+    def column_for(self, part: str) -> str | None:
+        name: str | None = getattr(self, f"{part}_column")
+        return name

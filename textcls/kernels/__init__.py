@@ -1,0 +1,1 @@
+"""Flat arrays, vector lanes and packing: numba's plumbing, with no subject of its own."""

@@ -1,0 +1,1 @@
+"""The label message, which `predict` prints and the worker produces."""

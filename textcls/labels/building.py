@@ -1,0 +1,84 @@
+"""From a model's predictions to label messages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from textcls.documents import Document
+from textcls.labels.message import LabelMessage, Score
+from textcls.terminal.settings import setting
+lazy from textcls.explain.explanations import supporting_terms
+lazy from textcls.kernels.arrays import F32
+lazy from textcls.model.fitted import Model
+lazy from textcls.model.predictions import Abstention, Predictions
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    top_labels: int = setting(0, "List this many likeliest labels in each message.", min=0)
+    top_terms: int = setting(0, "List this many terms that support the label.", min=0)
+
+    @property
+    def needs_terms(self) -> bool:
+        return self.top_terms > 0
+
+
+def label_messages(
+    model: Model,
+    documents: Sequence[Document],
+    predictions: Predictions,
+    settings: LabelSettings,
+    *,
+    epoch: int = 0,
+    idf: F32 | None = None,
+    source: tuple[Sequence[int], Sequence[int]] | tuple[()] = (),
+) -> list[LabelMessage]:
+    """Return a message for each document. `source` is their partitions and their offsets.
+
+    With `settings.needs_terms`, the predictions must have kept their terms.
+    """
+    names = model.labels
+    messages = list(
+        map(
+            LabelMessage,
+            [document.id for document in documents],
+            np.array(names, object).take(predictions.best).tolist(),
+            _rounded(predictions.confidence),
+            repeat(model.version),
+            repeat(epoch),
+            _rounded(predictions.known, 2),
+            [document.label for document in documents],
+            [document.copied for document in documents],
+            *source,
+            strict=False,
+        )
+    )
+    for row in np.flatnonzero(predictions.abstention).tolist():
+        messages[row].label = None
+        messages[row].reason = Abstention(predictions.abstention[row]).name.lower()
+    for row in np.flatnonzero(predictions.truncated).tolist():
+        messages[row].truncated = True
+    if settings.top_labels:
+        _add_top_labels(messages, names, predictions.probabilities, settings.top_labels)
+    if settings.needs_terms:
+        weights = model.idf if idf is None else idf
+        found = supporting_terms(model, predictions, weights, settings.top_terms)
+        for message, terms in zip(messages, found, strict=True):
+            message.terms = terms
+    return messages
+
+
+def _add_top_labels(
+    messages: list[LabelMessage], names: Sequence[str], probabilities: F32, count: int
+) -> None:
+    ranks = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
+    scores = _rounded(np.take_along_axis(probabilities, ranks, axis=1))
+    for message, columns, row in zip(messages, ranks.tolist(), scores, strict=True):
+        message.top_labels = list(map(Score, map(names.__getitem__, columns), row, strict=True))
+
+
+def _rounded(values: F32, digits: int = 4) -> Any:
+    return values.astype(np.float64).round(digits).tolist()

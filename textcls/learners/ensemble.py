@@ -1,0 +1,86 @@
+"""Base models, their stacker and its calibration, served together."""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from textcls.config import Stacker
+from textcls.features.rows import TermRows, Vectors
+from textcls.kernels.arrays import F32
+from textcls.kernels.lanes import WIDTH, aligned_zeros, padded
+from textcls.learners.adaboost import BoostedStacker, fit_adaboost
+from textcls.learners.bases import Scorer
+from textcls.learners.linear import Linear, add_product
+from textcls.learners.softmax import Calibration, document_features
+from textcls.learners.stacker import LinearStacker, Scored, fit_linear_stacker
+
+_ROWS_AT_ONCE = 8192
+
+
+def fit_stacker(options: Stacker, data: Scored) -> LinearStacker | BoostedStacker:
+    return (fit_adaboost if options.kind == "adaboost" else fit_linear_stacker)(options, data)
+
+
+class Ensemble(msgspec.Struct, frozen=True, dict=True):
+    bases: tuple[Scorer, ...]
+    stacker: LinearStacker | BoostedStacker
+    calibration: Calibration
+    usual_words: tuple[float, float]
+
+    def check(self, terms: int, classes: int) -> None:
+        for base in self.bases:
+            base.check(terms, classes)
+        self.stacker.check(len(self.bases), classes)
+
+    @cached_property
+    def folded(self) -> Linear | None:
+        """All linear base models under a linear stacker, as one column a class."""
+        linear = {i: base for i, base in enumerate(self.bases) if isinstance(base, Linear)}
+        if not linear or not isinstance(self.stacker, LinearStacker):
+            return None
+        terms, classes = next(iter(linear.values())).weights.shape
+        # Padded rows start on cache lines, so that none is fetched in two halves.
+        weights = aligned_zeros(terms, padded(classes) if classes > WIDTH // 2 else classes)
+        bias = self.stacker.bias[None].copy()
+        for i, base in linear.items():
+            self.stacker.add_base(bias, i, base.bias[None])
+            for first in range(0, len(weights), _ROWS_AT_ONCE):
+                rows = slice(first, first + _ROWS_AT_ONCE)
+                self.stacker.add_base(weights[rows, :classes], i, base.weights[rows])
+        return Linear(weights, bias[0])
+
+    @property
+    def is_linear(self) -> bool:
+        return self.folded is not None and all(isinstance(base, Linear) for base in self.bases)
+
+    def as_one_base(self) -> Ensemble:
+        """An ensemble with the same scores, which holds only the folded weights."""
+        folded, stacker = self.folded, self.stacker
+        assert folded and self.is_linear and isinstance(stacker, LinearStacker)
+        base = Linear(folded.weights[:, : len(folded.bias)], folded.bias)
+        identity = LinearStacker(
+            np.ones(1, np.float32), stacker.mixing[:0], stacker.features, np.zeros_like(folded.bias)
+        )
+        merged = Ensemble((base,), identity, self.calibration, self.usual_words)
+        vars(merged)["folded"] = folded
+        return merged
+
+    def features(self, rows: TermRows) -> F32:
+        return document_features(rows, self.usual_words)
+
+    def base_scores(self, vectors: Vectors) -> F32:
+        return np.stack([base.scores(vectors) for base in self.bases])
+
+    def scores(self, vectors: Vectors, features: F32) -> F32:
+        if self.folded is None or not isinstance(self.stacker, LinearStacker):
+            return self.stacker.combine(self.base_scores(vectors), features)
+        total = self.folded.scores(vectors)
+        add_product(total, features, self.stacker.features)
+        for i, base in enumerate(self.bases):
+            if not isinstance(base, Linear):
+                self.stacker.add_base(total, i, base.scores(vectors))
+        return total
+
+    def probabilities(self, vectors: Vectors, features: F32) -> F32:
+        return self.calibration.probabilities(self.scores(vectors, features), features)

@@ -1,0 +1,32 @@
+"""What a base model is fitted on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from textcls.features.rows import Vectors, renumbering
+from textcls.features.selection import best_terms
+from textcls.features.statistics import class_sums
+from textcls.kernels.arrays import F32, I64, U32
+
+
+@dataclass(frozen=True)
+class Examples:
+    """In a fold, a rare class may have no example."""
+
+    vectors: Vectors
+    labels: I64
+    classes: int
+    seed: int = 0
+    final: bool = True  # False for a model that only scores a fold, and may be fitted roughly
+
+    @cached_property
+    def sums(self) -> F32:
+        return class_sums(self.vectors, self.labels, self.classes)
+
+    def most_telling(self, count: int) -> tuple[U32, Vectors]:
+        """Keep the terms of highest information gain, for models that can't afford them all."""
+        terms = best_terms("information_gain", count, self.vectors, self.labels, self.classes)
+        numbers = renumbering(terms, self.vectors.terms)
+        return terms.astype(np.uint32), self.vectors.narrowed(numbers, len(terms))

@@ -1,0 +1,157 @@
+"""The second level: combine base models' scores, of shape (bases, documents, classes)."""
+
+import warnings
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+lazy from sklearn.svm import LinearSVC
+
+from textcls.config import Stacker
+from textcls.kernels.arrays import F32, F64, I64, require
+from textcls.learners.linear import add_product
+from textcls.learners.softmax import DOCUMENT_FEATURES, log_loss, minimise, standardised
+from textcls.learners.svm import LIBLINEAR
+
+# Some labels are wrong. A plain log loss would let those few choose the weights.
+_LABEL_NOISE = 0.02
+# With little data the stack stays near its best base model, at this weight.
+_PRIOR_WEIGHT, _PRIOR_RIDGE, _BIAS_RIDGE = 2.0, 2.0, 5.0
+
+
+class Scored(NamedTuple):
+    """Documents, as scored by base models that did not see them."""
+
+    scores: F32
+    features: F32
+    labels: I64
+
+    def take(self, rows: I64) -> Scored:
+        return Scored(self.scores.take(rows, axis=1), self.features[rows], self.labels[rows])
+
+
+class LinearStacker(msgspec.Struct, frozen=True, tag=True):
+    pooled: F32  # one weight a base model
+    mixing: F32  # (bases, classes, classes), or no bases at all: one class's say in another's
+    features: F32  # (document features, classes)
+    bias: F32
+
+    def check(self, bases: int, classes: int) -> None:
+        require(
+            self.pooled.shape == (bases,)
+            and self.mixing.shape in ((0, classes, classes), (bases, classes, classes))
+            and self.features.shape == (DOCUMENT_FEATURES, classes)
+            and self.bias.shape == (classes,),
+            "stacker",
+        )
+
+    def add_base(self, total: F32, base: int, scores: F32) -> None:
+        """Add one base model's part. It is linear, so it serves to fold weights too."""
+        total += self.pooled[base] * scores
+        if len(self.mixing):
+            add_product(total, scores, self.mixing[base])
+
+    def combine(self, scores: F32, features: F32) -> F32:
+        total = np.tile(self.bias, (len(features), 1))
+        add_product(total, features, self.features)
+        for base in range(len(scores)):
+            self.add_base(total, base, scores[base])
+        return total
+
+
+def centred(scores: F32) -> F32:
+    return np.asarray(scores - scores.mean(axis=2, keepdims=True))
+
+
+def spreads(scores: F32) -> F32:
+    """The usual size of each base model's centred scores."""
+    squares = np.einsum("bdc,bdc->b", scores, scores, dtype=np.float64)
+    return np.asarray(np.sqrt(squares / max(scores[0].size, 1)).clip(0.005), np.float32)
+
+
+def fit_pooled(data: Scored, *, best_base_only: bool = False) -> LinearStacker:
+    """Fit one weight a base model, and a bias a class."""
+    bases, rows, classes = data.scores.shape
+    scores = centred(data.scores)
+    spread = spreads(scores)
+    flat = scores.reshape(bases, -1)
+    best = int((scores.argmax(axis=2) == data.labels).sum(axis=1).argmax())
+    prior = np.zeros(bases + classes)
+    prior[best] = _PRIOR_WEIGHT
+    ridge = np.repeat([_PRIOR_RIDGE, _BIAS_RIDGE], [bases, classes])
+
+    def objective(point: F64) -> tuple[float, F64]:
+        logits = ((point[:bases] / spread).astype(np.float32) @ flat).reshape(rows, classes)
+        logits += point[bases:].astype(np.float32)
+        loss, gradient = log_loss(logits, data.labels, _LABEL_NOISE)
+        slope = np.concatenate([flat @ gradient.ravel() / spread, np.einsum("dc->c", gradient)])
+        return loss + ridge @ (point - prior) ** 2 / 2, slope + ridge * (point - prior)
+
+    bounds: list[tuple[float | None, float | None]] = [(0, 0 if best_base_only else None)] * bases
+    bounds[best] = (0.1, None)
+    point = minimise(objective, prior, rows, bounds + [(None, None)] * classes)
+    return LinearStacker(
+        (point[:bases] / spread).astype(np.float32),
+        np.zeros((0, classes, classes), np.float32),
+        np.zeros((DOCUMENT_FEATURES, classes), np.float32),
+        point[bases:].astype(np.float32),
+    )
+
+
+def fit_linear_stacker(options: Stacker, data: Scored) -> LinearStacker:
+    pooled = fit_pooled(data, best_base_only=options.form == "best_base")
+    if options.kind == "logistic" and options.form != "full":
+        return pooled
+    bases, _, classes = data.scores.shape
+    if options.kind == "svm" and len(np.unique(data.labels)) < 2:
+        return pooled
+    scores = centred(data.scores)
+    spread = spreads(scores)
+    standard, mean, deviation = standardised(data.features * options.document_features)
+    inputs = np.hstack([*(scores / spread[:, None, None]), standard])
+    if options.kind == "svm":
+        weights, bias = _fit_svm(options, inputs, data.labels, classes)
+        kept = np.zeros_like(pooled.pooled)
+    else:
+        weights = _fit_corrections(options, inputs, data, pooled)
+        kept, bias = pooled.pooled, pooled.bias.astype(np.float64)
+    # Undo the scaling, so that the stacker reads raw scores and features.
+    mixing = weights[: bases * classes].reshape(bases, classes, classes) / spread[:, None, None]
+    features = weights[bases * classes :] / deviation[:, None]
+    return LinearStacker(
+        kept,
+        (mixing - mixing.mean(axis=1, keepdims=True)).astype(np.float32, order="C"),
+        features.astype(np.float32, order="C"),
+        (bias - mean @ features).astype(np.float32),
+    )
+
+
+def _fit_corrections(options: Stacker, inputs: F32, data: Scored, pooled: LinearStacker) -> F64:
+    """Fit a full logistic regression, shrunk toward the pooled one and not toward zero."""
+    start = pooled.combine(data.scores, data.features)
+    # Base models agree closely; whitening their scores saves most of the iterations.
+    gram = (inputs.T @ inputs).astype(np.float64) * 0.01 + options.shrinkage * np.eye(len(inputs.T))
+    whitening = np.linalg.inv(np.linalg.cholesky(gram / max(len(inputs), 1))).T
+
+    def objective(point: F64) -> tuple[float, F64]:
+        weights = whitening @ point.reshape(len(whitening), -1)
+        logits = inputs @ weights.astype(np.float32) + start
+        loss, gradient = log_loss(logits, data.labels, _LABEL_NOISE)
+        slope = whitening.T @ (inputs.T @ gradient + options.shrinkage * weights)
+        return loss + options.shrinkage * np.square(weights).sum() / 2, slope.ravel()
+
+    point = minimise(objective, np.zeros(len(whitening) * len(pooled.bias)), len(inputs))
+    return np.asarray(whitening @ point.reshape(len(whitening), -1))
+
+
+def _fit_svm(options: Stacker, inputs: F32, labels: I64, classes: int) -> tuple[F64, F64]:
+    model = LinearSVC(C=1 / options.shrinkage, dual=False, tol=1e-3, intercept_scaling=5)
+    with LIBLINEAR, warnings.catch_warnings(action="ignore", category=UserWarning):
+        model.fit(inputs, labels)
+    signs = np.array([-1, 1] if len(model.classes_) == 2 else [1])
+    weights, bias = np.zeros((inputs.shape[1], classes)), np.full(classes, -1.0)
+    weights[:, model.classes_], bias[model.classes_] = (
+        model.coef_.T * signs,
+        model.intercept_ * signs,
+    )
+    return weights, bias

@@ -1,0 +1,191 @@
+"""A trained model: all that decides a result, and the serving path through it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from textcls.config import Config
+from textcls.documents import Document
+from textcls.features.extractor import Extractor, Reading
+from textcls.features.rows import TermRows, join_rows
+from textcls.features.statistics import Statistics
+from textcls.features.views import CHARACTERS, STEMS, SUBWORDS, WORDS, ZONE
+from textcls.features.vocabulary import Vocabulary
+from textcls.features.weighting import Weighting, gather_statistics, global_weights
+from textcls.kernels.arrays import F32, I64, U8, U32, Bool, require
+from textcls.kernels.compiling import kernel
+from textcls.kernels.packing import content_hash
+from textcls.learners.ensemble import Ensemble
+from textcls.model.familiarity import Familiarity
+from textcls.model.predictions import Abstention, Predictions
+from textcls.text.batch import chunks
+from textcls.text.lexicon import Lexicon
+from textcls.text.normaliser import Normaliser
+
+_EMPTY, _NO_KNOWN_TERMS = int(Abstention.EMPTY), int(Abstention.NO_KNOWN_TERMS)
+_LOW_CONFIDENCE, _UNFAMILIAR = int(Abstention.LOW_CONFIDENCE), int(Abstention.UNFAMILIAR)
+
+
+class Profile(msgspec.Struct, frozen=True):
+    """How the model did in cross-validation."""
+
+    documents: int
+    accuracy: float
+    coverage: float
+    known_share: float
+    label_shares: tuple[float, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """Immutable and thread-safe. Making one checks every shape and index that a kernel uses."""
+
+    config: Config
+    labels: tuple[str, ...]
+    normaliser: Normaliser
+    lexicon: Lexicon
+    vocabulary: Vocabulary
+    statistics: Statistics  # of the training set: IDF epoch 0
+    scale: F32
+    ensemble: Ensemble
+    thresholds: F32  # the least confidence at which each label is given
+    sample: TermRows  # for the guard on live IDF
+    profile: Profile
+    familiarity: Familiarity | None = None  # without it, no text is unfamiliar
+    # A hash of the rest. It is stored, so that it stays the same in releases with more fields.
+    version: str = ""
+
+    def __post_init__(self) -> None:
+        terms, classes = len(self.vocabulary), len(self.labels)
+        require(
+            len(set(self.labels)) == len(self.profile.label_shares) == classes > 1
+            and self.thresholds.shape == (classes,)
+            and len(self.ensemble.bases) == len(self.config.models),
+            "classes",
+        )
+        counts = self.statistics.counts
+        require(
+            counts.shape == (terms,) and counts.min() >= 0 and self.statistics.total >= 0,
+            "statistics",
+        )
+        self.ensemble.check(terms, classes)
+        self.sample.check(terms)
+        require(self.weighting.terms == terms, "weighting")
+        if not self.version:
+            object.__setattr__(self, "version", content_hash(self)[:12])
+        require(re.fullmatch("[0-9a-f]{12}", self.version), "version")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.version}: {len(self.labels)} classes, {len(self.vocabulary):,} terms>"
+
+    @cached_property
+    def idf(self) -> F32:
+        return self.idf_from(self.statistics)
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        return Extractor(self.config, self.normaliser, self.lexicon)
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        return Weighting.of(self.config, self.vocabulary.sources, self.scale)
+
+    @cached_property
+    def _meaningful(self) -> Bool:
+        """Terms that count as known text; punctuation and parts of speech don't."""
+        return np.isin(self.vocabulary.sources % ZONE, (WORDS, STEMS, CHARACTERS, SUBWORDS))
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return {}
+
+    def warm_up(self) -> None:
+        """Build the tables and load the kernels now, so that the first batch does not wait."""
+        self.classify(["text", Document("文本", "标题")])
+
+    def for_serving(self) -> Model:
+        """The same model in less memory: only reports need its linear base models apart."""
+        if not self.ensemble.is_linear:
+            return self
+        config = msgspec.structs.replace(self.config, models=self.config.models[:1])
+        return replace(self, config=config, ensemble=self.ensemble.as_one_base())
+
+    def idf_from(self, statistics: Statistics) -> F32:
+        return global_weights(self.config, statistics)
+
+    def tally(self, terms: TermRows, keep: Bool | None = None) -> Statistics:
+        return gather_statistics(self.config, terms, len(self.vocabulary), keep)
+
+    def term_name(self, term: int) -> str:
+        name = self._names.get(term)
+        if name is None:
+            source, spelling = int(self.vocabulary.sources[term]), self.vocabulary.spell(term)
+            name = self._names[term] = self.extractor.name(source, spelling)
+        return name
+
+    def terms(self, documents: Sequence[str | Document]) -> TermRows:
+        return join_rows([self._terms(self.extractor.read(chunk)) for chunk in chunks(documents)])
+
+    def probabilities(self, terms: TermRows, idf: F32) -> F32:
+        return self.ensemble.probabilities(
+            self.weighting(terms, idf), self.ensemble.features(terms)
+        )
+
+    def classify(
+        self,
+        documents: Sequence[str | Document],
+        *,
+        idf: F32 | None = None,
+        keep_terms: bool = False,
+    ) -> Predictions:
+        """Score a batch against an IDF epoch, by default the training set's."""
+        idf = self.idf if idf is None else idf
+        parts, kept = [], []
+        for chunk in chunks(documents):
+            reading = self.extractor.read(chunk)
+            rows = self._terms(reading)
+            probabilities = self.probabilities(rows, idf)
+            decisions = _decide(
+                probabilities, self.thresholds, rows.words, rows.offsets, rows.ids, self._meaningful
+            )
+            if self.familiarity:
+                unfamiliar = self.familiarity.is_unfamiliar(reading.text, reading.documents)
+                decisions[2][unfamiliar] = _UNFAMILIAR
+            parts.append((probabilities, *decisions, rows.known, chunk.truncated))
+            if keep_terms:
+                kept.append(rows)
+        columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return Predictions(*columns, terms=join_rows(kept) if keep_terms else None)  # type: ignore[misc]
+
+    def _terms(self, reading: Reading) -> TermRows:
+        ids = self.vocabulary.ids_of(reading.found.keys)
+        return self.extractor.count(reading, ids, len(self.vocabulary))
+
+
+@kernel
+def _decide(
+    probabilities: F32, thresholds: F32, words: F32, offsets: I64, ids: U32, meaningful: Bool
+) -> tuple[I64, F32, U8]:
+    best, confidence = np.empty(len(words), np.int64), np.empty(len(words), np.float32)
+    abstention = np.zeros(len(words), np.uint8)
+    for row in range(len(words)):
+        label, highest = 0, probabilities[row, 0]
+        for other in range(1, len(thresholds)):
+            label = other if probabilities[row, other] > highest else label
+            highest = max(highest, probabilities[row, other])
+        best[row], confidence[row] = label, highest
+        entry = offsets[row]
+        while entry < offsets[row + 1] and not meaningful[ids[entry]]:
+            entry += 1
+        if words[row] == 0:
+            abstention[row] = _EMPTY
+        elif entry == offsets[row + 1]:
+            abstention[row] = _NO_KNOWN_TERMS
+        elif highest < thresholds[label]:
+            abstention[row] = _LOW_CONFIDENCE
+    return best, confidence, abstention

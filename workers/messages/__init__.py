@@ -1,0 +1,1 @@
+"""What each topic's records hold, once, for writer and reader."""

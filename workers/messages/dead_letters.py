@@ -1,0 +1,55 @@
+"""A dead letter: the original record, with the reason and its source in added headers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from workers.messages.records import Batch, Headers, Record, record_size
+
+Reason = Literal["invalid", "label_too_large"]
+
+_PREFIX = "textcls."
+_OURS = {_PREFIX + name for name in ("reason", "error", "topic", "partition", "offset", "omitted")}
+
+
+def dead_letter(batch: Batch, row: int, reason: Reason, error: str, size_limit: int) -> Record:
+    """Return a row's dead letter. One that would not fit keeps only the added headers."""
+    notes = {
+        "reason": reason,
+        "error": error[:200],
+        "topic": batch.topics[row],
+        "partition": batch.partitions[row],
+        "offset": batch.offsets[row],
+    }
+    added = [(_PREFIX + name, str(note).encode()) for name, note in notes.items()]
+    headers = [*original_headers(batch.headers[row]), *added]
+    whole = Record(batch.keys[row], batch.values[row] or b"", headers)
+    if record_size(*whole) <= size_limit:
+        return whole
+    return Record(None, b"", [*added, (_PREFIX + "omitted", b"true")])
+
+
+def original_headers(headers: Headers) -> list[tuple[str, bytes | None]]:
+    return [header for header in headers or () if header[0] not in _OURS]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a dead letter's added headers say."""
+
+    reason: str
+    error: str
+    topic: str
+    partition: int
+    offset: int
+    omitted: bool  # the original is still at its source, until retention takes it
+
+    @classmethod
+    def read(cls, headers: Headers) -> Notes | None:
+        """Return None for a record that no worker wrote."""
+        ours = {name.removeprefix(_PREFIX): v for name, v in headers or () if name in _OURS}
+        try:
+            text = {name: (value or b"").decode() for name, value in ours.items()}
+            place = text["topic"], int(text["partition"]), int(text["offset"])
+            return cls(text["reason"], text["error"], *place, "omitted" in text)
+        except KeyError, ValueError:
+            return None

@@ -1,0 +1,52 @@
+"""Kafka's records, whatever they hold: one at a time, and as a batch of columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+Headers = Sequence[tuple[str, bytes | None]] | None
+Partition = tuple[str, int]
+Offsets = dict[Partition, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Records as columns, in offset order within each partition."""
+
+    topics: Sequence[str] = ()
+    partitions: Sequence[int] = ()
+    offsets: Sequence[int] = ()
+    timestamps: Sequence[int] = ()  # milliseconds since 1970
+    keys: Sequence[bytes | None] = ()
+    values: Sequence[bytes | None] = ()
+    headers: Sequence[Headers] = ()
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, rows: slice) -> Batch:
+        return Batch(*(column[rows] for column in self._columns()))
+
+    def take(self, rows: Sequence[int]) -> Batch:
+        return Batch(*([column[row] for row in rows] for column in self._columns()))
+
+    def next_offsets(self) -> Offsets:
+        """Return where each partition resumes once this batch is done."""
+        places = zip(self.topics, self.partitions, strict=True)
+        last = dict(zip(places, self.offsets, strict=True))
+        return {partition: offset + 1 for partition, offset in last.items()}
+
+    def _columns(self) -> list[Sequence[Any]]:
+        return [getattr(self, column.name) for column in fields(self)]
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Headers = None
+
+
+def record_size(key: bytes | None, value: bytes, headers: Headers = None) -> int:
+    """Return no less than the bytes of a batch that holds just this record."""
+    carried = sum(len(name.encode()) + len(data or b"") + 10 for name, data in headers or ())
+    return 128 + len(key or b"") + len(value) + carried

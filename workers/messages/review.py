@@ -1,0 +1,34 @@
+"""A document that is sent to editors, with what the model said of it."""
+
+import msgspec
+
+from textcls.documents import Document
+from textcls.labels.message import LabelMessage, Review
+
+_TITLE_CHARACTERS = 1_000
+_TEXT_CHARACTERS = 20_000
+
+
+class ReviewMessage(msgspec.Struct, gc=False):
+    id: str | int | None
+    review: Review | None
+    predicted: str | None
+    confidence: float
+    model: str
+    title: str
+    text: str
+
+
+def review_message(document: Document, label: LabelMessage) -> ReviewMessage:
+    text = document.text
+    if document.blocks:
+        text = "\n".join(filter(None, [text, *(block for _, block in document.blocks)]))
+    return ReviewMessage(
+        label.id,
+        label.review,
+        label.label,
+        label.confidence,
+        label.model,
+        document.title[:_TITLE_CHARACTERS],
+        text[:_TEXT_CHARACTERS],
+    )

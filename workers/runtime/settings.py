@@ -1,0 +1,204 @@
+"""The settings that the commands share: names, Kafka and Redis."""
+
+import re
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from textcls.errors import ConfigError
+from textcls.terminal.settings import secret, setting
+
+_KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
+
+
+@dataclass(frozen=True)
+class Names:
+    """What one classifier's topics, consumer groups and Redis keys are called."""
+
+    namespace: str = setting("textcls", "Prefix of topics, consumer groups and Redis keys.")
+    documents_topic: str | None = setting(None, "In place of NAMESPACE.documents.")
+    labels_topic: str | None = setting(None, "In place of NAMESPACE.labels.")
+    feedback_topic: str | None = setting(None, "In place of NAMESPACE.feedback.")
+    review_topic: str | None = setting(None, "In place of NAMESPACE.review.")
+    dead_letters_topic: str | None = setting(None, "In place of NAMESPACE.dead-letters.")
+
+    def __post_init__(self) -> None:
+        for name in (self.namespace, *self.topics):
+            if not _KAFKA_NAME.fullmatch(name):
+                raise ConfigError(
+                    f"{name!r} can't name a namespace or topic: "
+                    "use up to 200 ASCII letters, digits, '.', '_' and '-'"
+                )
+        if len(set(self.topics)) < len(self.topics):
+            raise ConfigError(f"the topics need different names: {', '.join(self.topics)}")
+
+    @property
+    def documents(self) -> str:
+        return self.documents_topic or f"{self.namespace}.documents"
+
+    @property
+    def labels(self) -> str:
+        return self.labels_topic or f"{self.namespace}.labels"
+
+    @property
+    def feedback(self) -> str:
+        return self.feedback_topic or f"{self.namespace}.feedback"
+
+    @property
+    def review(self) -> str:
+        return self.review_topic or f"{self.namespace}.review"
+
+    @property
+    def dead_letters(self) -> str:
+        return self.dead_letters_topic or f"{self.namespace}.dead-letters"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.documents, self.labels, self.feedback, self.review, self.dead_letters
+
+    @property
+    def outputs(self) -> tuple[str, str, str]:
+        """The topics that a worker writes."""
+        return self.labels, self.review, self.dead_letters
+
+    @property
+    def worker_group(self) -> str:
+        return f"{self.namespace}.workers"
+
+    @property
+    def monitor_group(self) -> str:
+        return f"{self.namespace}.monitors"
+
+    @property
+    def topics_by_group(self) -> dict[str, list[str]]:
+        return {
+            self.worker_group: [self.documents],
+            self.monitor_group: [self.labels, self.feedback],
+        }
+
+    @property
+    def replay_group(self) -> str:
+        return f"{self.namespace}.replays"
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    kafka_bootstrap: str = setting("localhost:9092", "Brokers, as HOST:PORT, with commas between.")
+    kafka_client: Literal["kafka-python", "confluent"] = setting(
+        "kafka-python", "The client library. confluent is faster."
+    )
+    kafka_tls: bool = setting(False, "Connect with TLS. Any other TLS or SASL setting implies it.")
+    kafka_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
+    kafka_cert_file: Path | None = setting(None, "The client's certificate, for mutual TLS.")
+    kafka_key_file: Path | None = setting(None, "The client's private key, for mutual TLS.")
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = setting(
+        None, "Log in with SASL."
+    )
+    kafka_username: str | None = setting(None, "The SASL user.")
+    kafka_password: str | None = secret("the SASL password.")
+    kafka_sasl_plaintext: bool = setting(False, "Log in without TLS, on a network that you trust.")
+    kafka_timeout: float = setting(15.0, "Seconds to wait for a broker's answer.", min=1, max=3600)
+    kafka_session_timeout: float = setting(
+        20.0,
+        "Seconds of silence after which a consumer's partitions go to others.",
+        min=1,
+        max=3600,
+    )
+    kafka_api_version: str | None = setting(
+        None, "The Kafka version to speak, such as 2.3, if the broker can't be asked."
+    )
+
+    def __post_init__(self) -> None:
+        login = (self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password)
+        if any(login) and not all(login):
+            raise ConfigError(
+                "SASL needs all of TEXTCLS_KAFKA_SASL_MECHANISM, TEXTCLS_KAFKA_USERNAME "
+                "and TEXTCLS_KAFKA_PASSWORD"
+            )
+        for path in (self.kafka_ca_file, self.kafka_cert_file, self.kafka_key_file):
+            if path and not path.is_file():
+                raise ConfigError(f"Kafka's TLS settings name {path}, which is not a file")
+        if self.kafka_key_file and not self.kafka_cert_file:
+            raise ConfigError("--kafka-key-file needs --kafka-cert-file")
+        for broker in self.brokers:
+            address = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", broker)
+            if not address or int(address[1] or 0) > 65535:
+                raise ConfigError("--kafka-bootstrap takes HOST:PORT, with commas between brokers")
+        if self.kafka_api_version and not re.fullmatch(r"\d+(\.\d+)+", self.kafka_api_version):
+            raise ConfigError("--kafka-api-version takes a version such as 2.3")
+
+    @property
+    def brokers(self) -> list[str]:
+        return [broker.strip() for broker in self.kafka_bootstrap.split(",")]
+
+    @property
+    def timeout_ms(self) -> int:
+        return round(self.kafka_timeout * 1000)
+
+    @property
+    def session_timeout_ms(self) -> int:
+        return round(self.kafka_session_timeout * 1000)
+
+    @property
+    def heartbeat_ms(self) -> int:
+        # A member hears of a rebalance by its next heartbeat, and the group waits for it.
+        return min(1000, self.session_timeout_ms // 4)
+
+    @property
+    def join_timeout(self) -> float:
+        # A rebalance may have to wait out a dead member's session.
+        return self.kafka_session_timeout + self.kafka_timeout
+
+    @property
+    def transaction_timeout_ms(self) -> int:
+        # A dead worker's open transaction holds up readers, so it ends when its membership does.
+        # By default a broker refuses more than 15 minutes.
+        return min(max(self.session_timeout_ms, self.timeout_ms), 900_000)
+
+    @property
+    def offsets_timeout_ms(self) -> int:
+        # A group's offsets can't be read while a dead member's transaction is open.
+        return self.timeout_ms + self.transaction_timeout_ms
+
+    @property
+    def poll_interval_ms(self) -> int:
+        # A member that waits for a broker must not be taken for dead.
+        return max(300_000, self.session_timeout_ms, 4 * self.timeout_ms)
+
+    @property
+    def security_protocol(self) -> str:
+        tls = self.kafka_tls or self.kafka_ca_file or self.kafka_cert_file
+        if self.kafka_sasl_mechanism:
+            return "SASL_PLAINTEXT" if self.kafka_sasl_plaintext and not tls else "SASL_SSL"
+        return "SSL" if tls else "PLAINTEXT"
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        if "SSL" not in self.security_protocol:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.kafka_ca_file)
+            if self.kafka_cert_file:
+                context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file, password="")
+        except ssl.SSLError as error:
+            raise ConfigError(f"Kafka's TLS files must be unencrypted PEM: {error}") from None
+        return context
+
+    def failure(self, action: str, cause: object) -> str:
+        return f"Kafka at {self.kafka_bootstrap}: can't {action}: {cause}"
+
+
+@dataclass(frozen=True)
+class RedisSettings:
+    redis_url: str = setting(
+        "redis://localhost:6379/0", "Redis's address; rediss:// for TLS.", private=True
+    )
+    redis_password: str | None = secret("Redis's password.")
+    redis_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
+
+
+@dataclass(frozen=True)
+class StartupSettings:
+    startup_timeout: float = setting(
+        20.0, "Seconds to try a server that has never answered, before exiting.", min=0
+    )

@@ -1,0 +1,1 @@
+"""A look at one namespace from outside, and what is wrong with it."""

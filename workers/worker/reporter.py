@@ -1,0 +1,101 @@
+"""What a worker tells Redis, off its hot path: a heartbeat, and the counts of committed batches."""
+
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from textcls.features.rows import TermRows, join_rows
+from textcls.model.fitted import Model
+from workers.runtime.background import Background
+from workers.store.connection import StoreError
+from workers.store.heartbeats import Heartbeat, beat, forget
+from workers.store.reloader import Reloader
+from workers.store.stream import Stream
+
+REPORT_SECONDS = 2.0
+# Terms that one report may hold. Past it the stream is sampled, so that cost and memory stay flat.
+MAX_TERMS = 500_000
+
+
+class _Committed(NamedTuple):
+    model: Model
+    topic: str
+    topic_id: str
+    terms: TermRows
+    partitions: Sequence[int]
+    offsets: Sequence[int]
+
+
+class Reporter(Background):
+    def __init__(self, reloader: Reloader) -> None:
+        super().__init__("reporter", REPORT_SECONDS)
+        self._reloader, self._registry = reloader, reloader.registry
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._lock = threading.Lock()
+        self._waiting: list[_Committed] = []
+        self._size = 0
+        self.worker_problem: Callable[[], str | None] = lambda: None
+
+    @property
+    def wants_counts(self) -> bool:
+        """While this is false, a batch need not keep its terms."""
+        return self._size < MAX_TERMS
+
+    def count(
+        self,
+        model: Model,
+        terms: TermRows,
+        topic: str,
+        partitions: Sequence[int],
+        offsets: Sequence[int],
+        topic_id: str = "",
+    ) -> None:
+        """Hand over a batch, once it is committed: a partition and an offset for each row."""
+        with self._lock:
+            if self._waiting and self._waiting[0].model is not model:
+                # Waiting counts would keep each replaced model in memory until the next report.
+                self._waiting, self._size = [], 0
+            if self.wants_counts and len(terms):
+                self._waiting.append(_Committed(model, topic, topic_id, terms, partitions, offsets))
+                self._size += len(terms.ids) + len(terms) + 100
+
+    def step(self) -> None:
+        # The reloader reports an outage.
+        with contextlib.suppress(StoreError):
+            # First, since a full Redis takes a heartbeat but refuses counts.
+            beat(self._registry, self._heartbeat())
+            self._send_counts()
+
+    def finish(self) -> None:
+        with contextlib.suppress(StoreError):
+            forget(self._registry, self._name)
+            self._send_counts()
+
+    def _send_counts(self) -> None:
+        with self._lock:
+            waiting, self._waiting, self._size = self._waiting, [], 0
+        for (topic, topic_id), run in groupby(waiting, lambda batch: (batch.topic, batch.topic_id)):
+            batches = list(run)
+            Stream(self._registry, batches[0].model).add(
+                join_rows([batch.terms for batch in batches]),
+                topic,
+                np.concatenate([batch.partitions for batch in batches], dtype=np.int64),
+                np.concatenate([batch.offsets for batch in batches], dtype=np.int64),
+                topic_id,
+            )
+
+    def _heartbeat(self) -> Heartbeat:
+        now = self._registry.now()
+        serving = self._reloader.current()
+        problem = self._reloader.problem or self.worker_problem()
+        if serving is None:
+            return Heartbeat(self._name, now, problem=problem)
+        active = serving.active
+        candidate = serving.candidate.model.version if serving.candidate else None
+        return Heartbeat(self._name, now, active.model.version, active.epoch, candidate, problem)
