@@ -62,32 +62,12 @@ def test_a_header_is_skipped(saved, above):
     assert read_dictionary(saved(f"{above}\n{TABLE}")) == WORDS
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [
-        (f"行业词表,,\n,,\n{TABLE}", "line 1: left out as a title"),
-        (f"{TABLE}Total,800,", "line 3: left out as a total"),
-        (f"{TABLE}合计：,2", "line 3: left out as a total"),
-    ],
-)
-def test_a_title_or_total_is_left_out(saved, content, warning):
-    with pytest.warns(UserWarning, match=warning):
-        assert read_dictionary(saved(content)) == WORDS
-
-
-@pytest.mark.parametrize(
-    "content", ["碳中和\n\n云原生\n大模型", f"碳中和,,\n{TABLE}", f"{TABLE}合计,70,v"]
-)
-def test_a_row_that_may_be_a_word_is_kept(saved, content):
-    with pytest.warns(UserWarning, match="read as a"):
-        assert len(read_dictionary(saved(content))) == 3
-
-
 @pytest.mark.filterwarnings("error")
 def test_ordinary_lists_get_no_warning(saved):
     assert len(read_dictionary(saved("word count\n\n云原生 5\n大模型\n\n合计"))) == 4
 
 
-def test_a_title_above_groups_is_left_out(saved):
-    with pytest.warns(UserWarning, match="left out as a title"):
-        assert len(read_groups(saved("My synonyms,\n,\n央行,人行\n电脑,微机"))) == 2
+def test_a_title_above_groups_is_refused_unless_it_is_a_comment(saved):
+    with pytest.raises(InputError, match="line 1"):
+        read_groups(saved("同义词表,\n,\n央行,人行"))
+    assert read_groups(saved("# 同义词表,\n,\n央行,人行")) == [("央行", "人行")]
