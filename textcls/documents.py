@@ -11,6 +11,7 @@ from textcls.errors import InputError
 # Characters of a document that are read; its label message says when there were more.
 MAX_CHARACTERS = 200_000
 MAX_CLASSES = 2_000
+MAX_MESSAGE_BYTES = 32 * 2**20
 
 
 class Role(IntEnum):
@@ -36,6 +37,7 @@ class Document(msgspec.Struct, gc=False):
     label: str | None = None
     copied: dict[str, Any] | None = None  # input fields that its label message repeats
     unread: str | None = None  # an input field that may have been its body
+    several_labels: bool = False  # it came with more than one, so `label` is None
 
     def excerpt(self, length: int) -> str:
         """The document's beginning, on one line."""
@@ -106,6 +108,3 @@ def _spell_number(number: Real) -> int | str:
     if isinstance(number, Integral):
         return int(number)
     return int(float(number)) if float(number).is_integer() else str(number)
-
-
-MAX_MESSAGE_BYTES = 32 * 2**20

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.pipeline import Pipeline
-from textcls.inputs.formats import read_documents
+from tests.reading import read_documents
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from textcls.commands.arguments import AsJson, LabelledPath, ModelPath, check_ou
 from textcls.evaluation.metrics import Scores
 from textcls.inputs.labelled import read_labelled
 from textcls.inputs.options import ReadOptions
-from textcls.terminal.printing import console, percent, plain_warnings, printable, table
+from textcls.terminal.printing import console, percent, printable, table
 lazy from textcls.evaluation.report import render_report
 lazy from textcls.evaluation.results import Evaluation
 lazy from textcls.evaluation.results import evaluate as measure
@@ -32,8 +32,7 @@ def evaluate(
         check_output(report, model_path, data)
 
     model = read_model(model_path)
-    with plain_warnings():
-        result = measure(model, read_labelled(data, options))
+    result = measure(model, read_labelled(data, options))
     if report is not None:
         page = render_report(result, model_name=model_path.name, data_name=data.name)
         report.write_text(page, encoding="utf-8", errors="replace")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from textcls.errors import InputError, quote_all
 from textcls.inputs.names import CONTENT, PARTS, find_text_and_title, fold, meaning_of
-from textcls.inputs.options import ReadOptions
+from textcls.inputs.options import Reading, ReadOptions
 
 
 def parts_named(cells: Iterable[str], options: ReadOptions) -> dict[str, int]:
@@ -20,9 +20,7 @@ def parts_named(cells: Iterable[str], options: ReadOptions) -> dict[str, int]:
     return found
 
 
-def match_names(
-    names: Sequence[str], options: ReadOptions, *, labelled: bool, known: dict[str, str]
-) -> dict[str, str]:
+def match_names(names: Sequence[str], options: Reading, known: dict[str, str]) -> dict[str, str]:
     """Add to `known` the name that each remaining part goes by, where there is one."""
     matched = dict(known)
     for part in PARTS:
@@ -37,12 +35,12 @@ def match_names(
             if (meaning := meaning_of(name)) and meaning.part == part
             if name not in matched.values()
             # A "type" or "tags" field must not pass for a known truth.
-            if labelled or part != "label" or not meaning.is_vague
+            if options.labelled or part != "label" or not meaning.is_vague
         }
         rivals = [name for name in names if tiers.get(name) == min(tiers.values(), default=0)]
         if len(rivals) == 1:
             matched[part] = rivals[0]
-        elif rivals and (part in CONTENT or (part == "label" and labelled)):
+        elif rivals and (part in CONTENT or (part == "label" and options.labelled)):
             raise InputError(
                 f"{quote_all(rivals)} could each be the {part}: choose with --{part}-column"
             )
@@ -66,18 +64,14 @@ def fixed_names(matched: Mapping[str, str], options: ReadOptions) -> dict[str, s
     return {part: name for part, name in matched.items() if part not in free}
 
 
-def check_names(
-    matched: dict[str, str], names: Sequence[str], options: ReadOptions, *, labelled: bool
-) -> None:
-    """Refuse a file that lacks a column which an option names, or which the command needs."""
+def check_names(matched: dict[str, str], names: Sequence[str], options: ReadOptions) -> None:
+    """Refuse a file that lacks a text, or a column which an option names."""
     among = f"among {quote_all([name for name in names if name])}"
     for part in PARTS:
         if (given := options.column_for(part)) and part not in matched:
             raise InputError(f'no column "{given}" (--{part}-column) {among}')
     if not any(part in matched for part in CONTENT):
         raise InputError(f"found no text {among}: name it with --text-column")
-    if labelled and "label" not in matched:
-        raise InputError(f"found no label {among}: name it with --label-column")
 
 
 def check_for_unread_text(

@@ -10,9 +10,10 @@ from itertools import islice
 from textcls.documents import MAX_MESSAGE_BYTES
 from textcls.errors import ConfigError, InputError
 from textcls.files import Source
-from textcls.inputs.options import ReadOptions
+from textcls.inputs.messages import split_names
+from textcls.inputs.options import Reading, ReadOptions
 from textcls.inputs.rows import Batch, in_groups
-from textcls.inputs.tables import Cells, Layout, find_header, guess_layout, table_batches
+from textcls.inputs.tables import Cells, find_header, find_layout, table_batches
 
 _SEPARATORS = "\t,;|"
 _SAMPLE_ROWS = 1000
@@ -21,17 +22,16 @@ _BAD_QUOTE = 'a quote is not closed, or one inside a quoted text is not doubled 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
 
 
-def read_delimited(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
-    separator, layout = _find_layout(source, options)
+def read_delimited(source: Source, options: Reading) -> Iterator[Batch]:
+    separator = _find_separator(source, options)
+    try:
+        layout = find_layout(_sample(source, separator), options, loose=separator == "\t")
+    except InputError as error:
+        raise source.error(1, f"{error}; --format lines reads each line as one text") from None
     if len(layout.names) == 1:
         separator = "\t"  # In a lone column, commas are text.
-    table = _split(source, source.lines(), separator)
-    if not layout.header_line and source.sample and _EXCEL_HINT.match(source.sample[0]):
-        table = islice(table, 1, None)
-    groups = in_groups(table, source.ends_block)
-    return table_batches(
-        groups, layout, options, labelled=labelled, separator=separator, error=source.error
-    )
+    groups = in_groups(_split(source, source.lines(), separator), source.ends_block)
+    return table_batches(groups, layout, options, separator, source.error)
 
 
 def looks_delimited(source: Source, options: ReadOptions) -> bool:
@@ -39,32 +39,21 @@ def looks_delimited(source: Source, options: ReadOptions) -> bool:
     for separator in _separators(source, options):
         sample = _sample(source, separator)
         if header := find_header(sample, options):
-            parts, width = header[0], len(header[1].names)
-            if parts > 1 or (width > 1 and _share(sample, range(width, width + 1)) > 0.8):
+            width = len(header.names)
+            if header.parts > 1 or (width > 1 and _share(sample, width) > 0.8):
                 return True
     return _is_tabbed(source)
 
 
-def _find_layout(source: Source, options: ReadOptions) -> tuple[str, Layout]:
+def _find_separator(source: Source, options: ReadOptions) -> str:
     samples = {each: _sample(source, each) for each in _separators(source, options)}
-    if names := options.column_names:
-        widths = range(len(names), len(names) + 1)
-        return max(samples, key=lambda each: _share(samples[each], widths)), Layout(names)
-    headers = [
-        (header[0], len(header[1].names), separator == ",", separator, header[1])
-        for separator, sample in samples.items()
-        if (header := find_header(sample, options))
-    ]
-    if headers:
-        return max(headers, key=lambda header: header[:3])[3:]
-    separator = max(samples, key=lambda each: (_share(samples[each], range(2, 3)), each == ","))
+    if names := split_names(options.columns):
+        return max(samples, key=lambda each: _share(samples[each], len(names)))
+    if headers := {each: h for each in samples if (h := find_header(samples[each], options))}:
+        return max(headers, key=lambda s: (headers[s].parts, len(headers[s].names), s == ","))
     if "\t" in samples and _is_tabbed(source):
-        separator = "\t"
-    sample = [row for row in samples[separator] if not _EXCEL_HINT.match(separator.join(row[1]))]
-    try:
-        return separator, guess_layout(sample, loose=separator == "\t")
-    except InputError as error:
-        raise source.error(1, f"{error}; --format lines reads each line as one text") from None
+        return "\t"
+    return max(samples, key=lambda each: (_share(samples[each], 2), each == ","))
 
 
 def _separators(source: Source, options: ReadOptions) -> str:
@@ -87,20 +76,19 @@ def _sample(source: Source, separator: str) -> list[Cells]:
 
 
 def _is_tabbed(source: Source) -> bool:
-    rows = [
-        (line, [cell for cell in cells if cell.strip()]) for line, cells in _sample(source, "\t")
-    ]
-    return _share(rows, range(2, 1000)) > 0.8
+    widths = [sum(map(bool, map(str.strip, cells))) for _, cells in _sample(source, "\t")]
+    return sum(width > 1 for width in widths) > 0.8 * sum(map(bool, widths))
 
 
-def _share(sample: list[Cells], widths: range) -> float:
-    found = [len(cells) for _, cells in sample if any(map(str.strip, cells))]
-    return sum(width in widths for width in found) / max(len(found), 1)
+def _share(sample: list[Cells], width: int) -> float:
+    widths = [len(cells) for _, cells in sample if any(map(str.strip, cells))]
+    return widths.count(width) / max(len(widths), 1)
 
 
 def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
     csv.field_size_limit(MAX_MESSAGE_BYTES)
-    return _split_tabs(source, lines) if separator == "\t" else _split_csv(source, lines, separator)
+    rows = _split_tabs(source, lines) if separator == "\t" else _split_csv(source, lines, separator)
+    return islice(rows, 1, None) if source.sample and _EXCEL_HINT.match(source.sample[0]) else rows
 
 
 def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:

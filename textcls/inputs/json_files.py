@@ -2,110 +2,65 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import chain
 from operator import methodcaller
 from typing import Any
 
 from textcls.documents import MAX_MESSAGE_BYTES, Document, kind_of
 from textcls.errors import InputError, quote_all
 from textcls.files import Source
-from textcls.inputs.columns import (
-    check_for_unread_text,
-    check_names,
-    find_name,
-    fixed_names,
-    match_names,
-)
 from textcls.inputs.messages import parse_json
 from textcls.inputs.names import CONTENT, meaning_of
-from textcls.inputs.options import ReadOptions
-from textcls.inputs.records import RecordDecoder, pick
-from textcls.inputs.rows import Batch, Row, in_batches, make_row
+from textcls.inputs.options import Reading
+from textcls.inputs.records import pick
+from textcls.inputs.rows import Batch, RowReader, in_groups, read_rows
 
 _FIRST_ROWS = 100
-_MAX_KEYS = 200  # beyond this, keys are data and not a schema
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
-def read_json_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
-    records = _Records(source, options, labelled)
+def read_json_lines(source: Source, options: Reading) -> Iterator[Batch]:
+    reader = RowReader(options)
     for numbers, block in source.blocks():
-        documents = records.decoder.quickly(methodcaller("decode_lines", block))
+        documents = reader.decoder.quickly(methodcaller("decode_lines", block))
         if documents is not None and len(documents) == len(numbers):
             yield Batch(numbers, documents)
-        else:
-            yield from in_batches(records.rows(_parse_lines(source, numbers, block)))
+            continue
+        for group in in_groups(_parse_lines(source, numbers, block), lambda _: False):
+            yield from _read_values(source, reader, group)
 
 
-def read_json(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
-    return in_batches(_Records(source, options, labelled).rows(_parse_values(source)))
+def read_json(source: Source, options: Reading) -> Iterator[Batch]:
+    reader = RowReader(options)
+    for group in in_groups(_parse_values(source), source.ends_block):
+        yield from _read_values(source, reader, group)
 
 
-class _Records:
-    """Learns a file's keys as they appear. The label and the id keep their first keys."""
-
-    def __init__(self, source: Source, options: ReadOptions, labelled: bool) -> None:
-        self._source, self._options, self._labelled = source, options, labelled
-        self._has_begun = False
-        self._keys: dict[str, None] = {}
-        self._names: dict[str, str] = {}
-        self.decoder = RecordDecoder({})
-
-    def rows(self, values: Iterator[tuple[int, Any]]) -> Iterator[Row]:
-        if not self._has_begun:
-            self._has_begun = True
-            values = self._learn_from_first(values)
-        for line, value in values:
-            try:
-                yield self._row(line, value)
-            except InputError as error:
-                raise self._source.error(line, error) from None
-
-    def _row(self, line: int, value: Any) -> Row:
-        if isinstance(value, str):
-            return line, Document(value), None
-        if not isinstance(value, dict):
-            raise InputError(f"a row must be a JSON object, not {kind_of(value)}")
-        if not value.keys() <= self._keys.keys():
-            self._learn(value)
-        names = [self._names[part] for part in CONTENT if part in self._names]
-        others = (meaning.part for meaning in map(meaning_of, value) if meaning)
-        if not any(name in value or pick(value, name) is not None for name in names) and (
-            self._options.text_column or "text" not in others
-        ):
-            raise InputError(f"the row has no {quote_all(names)}, only {quote_all(list(value))}")
-        return make_row(line, value, self.decoder, labelled=self._labelled)
-
-    def _learn_from_first(self, values: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-        """Look at several rows together, since the very first may lack a key."""
-        first: list[tuple[int, Any]] = []
-        failure = None
+def _read_values(source: Source, reader: RowReader, rows: list[tuple[int, Any]]) -> Iterator[Batch]:
+    # Look at several rows together, since the very first may lack a key.
+    first = [value for _, value in rows[:_FIRST_ROWS] if isinstance(value, dict)]
+    if first and not reader.keys:
         try:
-            for item in islice(values, _FIRST_ROWS):
-                first.append(item)
+            reader.begin([*dict.fromkeys(chain.from_iterable(first))], first)
         except InputError as error:
-            failure = error
-        records = [value for _, value in first if isinstance(value, dict)]
-        if records:
-            try:
-                self._learn(chain.from_iterable(records))
-                check_names(self._names, list(self._keys), self._options, labelled=False)
-                check_for_unread_text(self._names, records, self._options)
-            except InputError as error:
-                raise self._source.error(first[0][0], error) from None
-        yield from first
-        if failure:
-            raise failure
-        yield from values
+            raise source.error(rows[0][0], error) from None
+    return read_rows(rows, lambda value: _document(reader, value), source.error)
 
-    def _learn(self, keys: Iterable[str]) -> None:
-        names = list(dict.fromkeys(chain(self._keys, keys)))
-        self._names = match_names(names, self._options, labelled=self._labelled, known=self._names)
-        copied = tuple(find_name(name, names) or name for name in self._options.copied_names)
-        self.decoder = RecordDecoder(fixed_names(self._names, self._options), copied, cells=True)
-        if len(self._keys) < _MAX_KEYS:
-            self._keys = dict.fromkeys(names)
+
+def _document(reader: RowReader, value: Any) -> Document:
+    if isinstance(value, str):
+        return Document(value)
+    if not isinstance(value, dict):
+        raise InputError(f"a row must be a JSON object, not {kind_of(value)}")
+    document = reader.document(value)
+    names = [reader.names[part] for part in CONTENT if part in reader.names]
+    others = (meaning.part for meaning in map(meaning_of, value) if meaning)
+    if not any(name in value or pick(value, name) is not None for name in names) and (
+        reader.options.text_column or "text" not in others
+    ):
+        raise InputError(f"the row has no {quote_all(names)}, only {quote_all(list(value))}")
+    return document
 
 
 def _parse_lines(source: Source, numbers: range, block: bytes) -> Iterator[tuple[int, Any]]:

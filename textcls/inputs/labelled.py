@@ -8,8 +8,10 @@ from pathlib import Path
 
 from textcls.documents import MAX_CLASSES, Document
 from textcls.errors import InputError, quote_all
+from textcls.files import name_of
 from textcls.inputs.formats import read_batches
 from textcls.inputs.options import ReadOptions
+from textcls.terminal.printing import counted
 
 _LABEL_SEPARATORS = re.compile(r"[,;|/，；、\n]")
 _EXAMPLES = 5
@@ -21,16 +23,16 @@ class CorpusWarning(UserWarning):
     """Rows of a corpus that were left out, or that contradict each other."""
 
 
-def read_labelled(path: str | Path | None, options: ReadOptions | None = None) -> list[Document]:
+def read_labelled(path: str | Path, options: ReadOptions | None = None) -> list[Document]:
     """Return the documents that have one label and some text, and warn of all others."""
-    name = "standard input" if path is None or str(path) == "-" else str(path)
+    name = name_of(path)
     rows: list[_Placed] = []
     several: list[int | str] = []
     unlabelled: list[int | str] = []
     empty: list[int | str] = []
     for batch in read_batches(path, options, labelled=True):
-        for index, (place, document) in enumerate(zip(batch.places, batch.documents, strict=True)):
-            if index in batch.extras and batch.extras[index].several_labels:
+        for place, document in zip(batch.places, batch.documents, strict=True):
+            if document.several_labels:
                 several.append(place)
             elif document.label is None:
                 unlabelled.append(place)
@@ -45,7 +47,7 @@ def read_labelled(path: str | Path | None, options: ReadOptions | None = None) -
     rows = [row for row in rows if row[1].label not in joined]
     example = f" such as {quote_all(sorted(joined), 1).removesuffix(', ...')}" if joined else ""
     left_out = [
-        f"{_count(len(places), 'row')} {problem} ({_list(sorted(places))})"
+        f"{counted(len(places), 'row')} {problem} ({_list(sorted(places))})"
         for places, problem in (
             (unlabelled, "without a label"),
             (several, f"with several labels{example}, which is not supported"),
@@ -87,7 +89,7 @@ def _conflicts(rows: list[_Placed]) -> list[str]:
     if not conflicts:
         return []
     examples = "; ".join([*conflicts.values()][:3] + ["..."] * (len(conflicts) > 3))
-    return [f"kept {_count(len(conflicts), 'text')} found under different labels ({examples})"]
+    return [f"kept {counted(len(conflicts), 'text')} found under different labels ({examples})"]
 
 
 def _twins(classes: Counter[str]) -> list[str]:
@@ -97,10 +99,6 @@ def _twins(classes: Counter[str]) -> list[str]:
         spellings.setdefault(label.casefold().removesuffix(".0"), []).append(label)
     twins = [group for group in spellings.values() if len(group) > 1]
     return [f"{quote_all(group)} are separate classes" for group in twins[:_EXAMPLES]]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _list(places: Sequence[int | str]) -> str:

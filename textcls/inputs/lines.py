@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from textcls.documents import Document
 from textcls.files import Source
-from textcls.inputs.options import ReadOptions
-from textcls.inputs.rows import Batch, Extras, Row, in_batches
+from textcls.inputs.options import Reading
+from textcls.inputs.rows import Batch, in_groups, read_rows
 
 # The comma after a label is left by fastText's own scripts for preparing corpora.
 FASTTEXT_LABEL = re.compile(r"(?<!\S)\ufeff?__label__(\S+)(?:\s+,(?!\S))?")
 
 
-def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+def read_lines(source: Source, options: Reading) -> Iterator[Batch]:
     """Every line is a document, an empty one too, so that output lines match input lines."""
     for numbers, block in source.blocks():
         text = source.decode(block, numbers.start)
-        if labelled and not text.isspace():
+        if options.labelled and not text.isspace():
             raise source.error(
                 1,
                 "found neither a header nor labels: use a CSV file with text and label columns, "
@@ -26,16 +26,17 @@ def read_lines(source: Source, options: ReadOptions, labelled: bool) -> Iterator
         yield Batch(numbers, list(map(Document, lines)))
 
 
-def read_fasttext(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
-    return in_batches(_fasttext_rows(source), source.ends_block)
+def read_fasttext(source: Source, options: Reading) -> Iterator[Batch]:
+    for group in in_groups(enumerate(source.lines(), 1), source.ends_block):
+        yield from read_rows(group, _fasttext_document, source.error)
 
 
-def _fasttext_rows(source: Source) -> Iterator[Row]:
-    for number, line in enumerate(source.lines(), 1):
-        if line.strip():
-            parts = FASTTEXT_LABEL.split(line)
-            labels = {label.removesuffix(",") for label in parts[1::2]}
-            document = Document(" ".join(parts[::2]).strip())
-            if len(labels) == 1:
-                document.label = next(iter(labels)) or None
-            yield number, document, Extras(several_labels=True) if len(labels) > 1 else None
+def _fasttext_document(line: str) -> Document | None:
+    if line.isspace():
+        return None
+    parts = FASTTEXT_LABEL.split(line)
+    labels = {label.removesuffix(",") for label in parts[1::2]}
+    document = Document(" ".join(parts[::2]).strip(), several_labels=len(labels) > 1)
+    if len(labels) == 1:
+        document.label = labels.pop() or None
+    return document

@@ -76,7 +76,8 @@ def parse_json(value: bytes | str) -> Any:
     except UNPARSED:
         text = value.removeprefix("\ufeff") if isinstance(value, str) else _to_text(value)
     try:
-        return json.loads(mend_surrogates(text), strict=False)
+        # UTF-8 can't hold half of a surrogate pair, so each becomes U+FFFD.
+        return json.loads(_HALF_A_PAIR.sub(lambda pair: pair[1] or "\ufffd", text), strict=False)
     except json.JSONDecodeError as error:
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InputError(f"not valid JSON: {problem} at character {error.pos + 1}") from None
@@ -84,11 +85,6 @@ def parse_json(value: bytes | str) -> Any:
         raise InputError("the JSON is nested too deeply") from None
     except ValueError:
         raise InputError("the JSON holds a number with too many digits") from None
-
-
-def mend_surrogates(json_text: str) -> str:
-    """Replace each escaped half of a surrogate pair, which UTF-8 can't hold, by U+FFFD."""
-    return _HALF_A_PAIR.sub(lambda match: match[1] or "\ufffd", json_text)
 
 
 def split_names(names: str | None) -> tuple[str, ...]:

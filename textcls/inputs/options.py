@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from textcls.inputs.messages import split_names
 from textcls.terminal.settings import setting
 
 Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "lines"]
@@ -28,14 +27,14 @@ class ReadOptions:
     id_column: str | None = _flag("The column or key of the id.")
     copy_columns: str | None = _flag("Columns or keys to carry into the output: a,b.", "NAMES")
 
-    @property
-    def column_names(self) -> list[str]:
-        return list(split_names(self.columns))
-
-    @property
-    def copied_names(self) -> tuple[str, ...]:
-        return split_names(self.copy_columns)
-
     def column_for(self, part: str) -> str | None:
         name: str | None = getattr(self, f"{part}_column")
         return name
+
+
+@dataclass(frozen=True)
+class Reading(ReadOptions):
+    """The user's options, and what the command needs."""
+
+    labelled: bool = False  # doubt about a label is an error
+    keeps_pages: bool = False  # a document's page stays among its copied fields, as "html"

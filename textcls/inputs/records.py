@@ -2,14 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice, repeat
 from typing import Any
 
 import msgspec
 
-from textcls.documents import Document, is_missing, kind_of, to_id, to_label
+from textcls.documents import Document, SeveralLabels, is_missing, kind_of, to_id, to_label
 from textcls.errors import InputError
 from textcls.inputs.names import CONTENT, find_text_and_title, is_rival
 lazy from textcls.text.html import page_blocks
@@ -17,10 +16,11 @@ lazy from textcls.text.html import page_blocks
 MAX_COPIED_NESTING = 64
 UNPARSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 
-_MOST_KEYS = 200  # beyond this, keys are data and not a schema
+MOST_KEYS = 200  # beyond this, keys are data and not a schema
 _SLOT_TYPES = frozendict(
     text=str | None, title=str | None, id=str | int | None, label=str | int | None, html=None
 )
+_Flat = msgspec.defstruct("_Flat", [*_SLOT_TYPES], gc=False)
 # A name that leads into no nested object, and that msgspec can give to a slot.
 _SIMPLE_NAME = re.compile(r'[^."\\\x00-\x1f]{0,200}')
 
@@ -45,8 +45,8 @@ class RecordDecoder:
         return pick(record, self.names[part]) if part in self.names else None
 
     def document(self, record: Mapping[str, Any]) -> Document:
-        if len(self._keys) < _MOST_KEYS and not record.keys() <= self._keys.keys():
-            self._keys, self._quick = self._keys | dict.fromkeys(islice(record, _MOST_KEYS)), None
+        if len(self._keys) < MOST_KEYS and not record.keys() <= self._keys.keys():
+            self._keys, self._quick = self._keys | dict.fromkeys(islice(record, MOST_KEYS)), None
         names, unread = find_text_and_title(record, self.names, strings_only=not self._cells)
         text, title, html = (self._string(record, names.get(part)) for part in CONTENT)
         if text is title is html is None and not self._cells:
@@ -57,8 +57,10 @@ class RecordDecoder:
             document.blocks = page_blocks(html, with_title=not title)
         id_ = self.value(record, "id")
         document.id = to_id(id_.get("$oid", id_) if isinstance(id_, dict) else id_)
-        with suppress(InputError):
+        try:
             document.label = to_label(self.value(record, "label"))
+        except InputError as error:
+            document.several_labels = isinstance(error, SeveralLabels)
         document.copied = _copy_fields(record, self._copied)
         return document
 
@@ -71,6 +73,15 @@ class RecordDecoder:
             return None
         self._quick = self._quick or _QuickDecoder(self.names, [*self._keys])
         return self._quick.documents(parse)
+
+    def from_columns(self, columns: Mapping[str, Sequence[Any]]) -> list[Document] | None:
+        """Decode a table's rows a column at a time. Return None if any of them needs `document`."""
+        names, _ = find_text_and_title(dict.fromkeys(columns, "x"), self.names, strings_only=True)
+        others = columns.keys() - names.values()
+        if self._copied or "html" in names or any(is_rival(k, names, self.names) for k in others):
+            return None
+        parts = [columns.get(names.get(part, "\uffff"), repeat(None)) for part in _SLOT_TYPES]
+        return _flat_documents([*map(_Flat, *parts, strict=False)], "text" not in names)
 
     def _string(self, record: Mapping[str, Any], name: str | None) -> str | None:
         value = None if name is None else pick(record, name)
@@ -95,7 +106,7 @@ class _QuickDecoder:
         for key in filter(_SIMPLE_NAME.fullmatch, others):
             # Only null passes for a rival, so a record that fills one takes the general path.
             slots[f"other{len(slots)}"] = key, None if is_rival(key, names, given) else msgspec.Raw
-        knows_all = len(keys) < _MOST_KEYS and len(slots) == len(_SLOT_TYPES) + len(others)
+        knows_all = len(keys) < MOST_KEYS and len(slots) == len(_SLOT_TYPES) + len(others)
         # A record with only a title may have its body under one of the other keys.
         self._titles_suffice = knows_all and not (others and "text" in names)
         self._checks_first = bool(others) and "text" not in names
@@ -115,23 +126,27 @@ class _QuickDecoder:
                 return None
         except UNPARSED:
             return None
-        titles_suffice = self._titles_suffice
-        documents = [
-            Document(
-                record.text or "",
-                record.title or "",
-                (),
-                None if record.id == "" else record.id,
-                None if record.label is None else str(record.label).strip() or None,
-            )
-            for record in records
-            if (record.text and not record.text.isspace()) or (record.title and titles_suffice)
-        ]
-        return documents if len(documents) == len(records) else None
+        return _flat_documents(records, self._titles_suffice)
 
     def _has_unread_body(self, record: object) -> bool:
         fields = msgspec.json.decode(msgspec.json.encode(record))
         return find_text_and_title(fields, self._given, strings_only=True)[1] is not None
+
+
+def _flat_documents(records: list[Any], titles_suffice: bool) -> list[Document] | None:
+    """Convert records with a slot for each part, unless one of them has nothing to read."""
+    documents = [
+        Document(
+            record.text or "",
+            record.title or "",
+            (),
+            None if record.id == "" else record.id,
+            None if record.label is None else str(record.label).strip() or None,
+        )
+        for record in records
+        if (record.text and not record.text.isspace()) or (record.title and titles_suffice)
+    ]
+    return documents if len(documents) == len(records) else None
 
 
 def to_documents(items: Iterable[object]) -> list[Document]:

@@ -2,23 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from statistics import fmean
 
 from textcls.documents import Document
 from textcls.errors import InputError, quote_all
-from textcls.inputs.columns import (
-    check_for_unread_text,
-    check_names,
-    find_name,
-    fixed_names,
-    match_names,
-    parts_named,
-)
-from textcls.inputs.names import CONTENT, meaning_of
-from textcls.inputs.options import ReadOptions
-from textcls.inputs.records import RecordDecoder
-from textcls.inputs.rows import Batch, Row, in_batches, make_row
+from textcls.inputs.columns import find_name, parts_named
+from textcls.inputs.messages import split_names
+from textcls.inputs.names import CONTENT
+from textcls.inputs.options import Reading, ReadOptions
+from textcls.inputs.rows import Batch, RowReader, read_rows
 
 Cells = tuple[int, list[str]]  # a line number, and the row that starts there
 
@@ -35,18 +27,26 @@ class Layout:
     names: list[str]
     header_line: int = 0  # 0 without a header
     first_rows: Sequence[Cells] = ()  # below the header
+    parts: int = 0  # how many parts of a document the header names
 
 
-def find_header(sample: Sequence[Cells], options: ReadOptions) -> tuple[int, Layout] | None:
-    """Return the row that names most parts of a document, with how many it names."""
-    best: tuple[int, Layout] | None = None
+def find_layout(sample: Sequence[Cells], options: ReadOptions, *, loose: bool) -> Layout:
+    """With `loose`, a text may hold the separator, so only the outer cells can be labels."""
+    if options.columns:
+        return Layout([*split_names(options.columns)])
+    return find_header(sample, options) or _guess_layout(sample, loose)
+
+
+def find_header(sample: Sequence[Cells], options: ReadOptions) -> Layout | None:
+    """Find the row that names most parts of a document."""
+    best = Layout([])
     for index, (line, cells) in enumerate(sample[:_ROWS_ABOVE_HEADER]):
         parts = parts_named(cells, options)
-        if len(parts) <= (best[0] if best else 0):
-            continue
-        if len(parts) > 1 or _is_header(sample, index, *parts.values()):
-            best = len(parts), Layout(_as_names(cells), line, sample[index + 1 :])
-    return best
+        if len(parts) > best.parts and (
+            len(parts) > 1 or _is_header(sample, index, *parts.values())
+        ):
+            best = Layout(_as_names(cells), line, sample[index + 1 :], len(parts))
+    return best if best.parts else None
 
 
 def _is_header(sample: Sequence[Cells], index: int, column: int) -> bool:
@@ -58,11 +58,8 @@ def _is_header(sample: Sequence[Cells], index: int, column: int) -> bool:
     return not above or above[-1] == 0 or max(above) < _filled(cells)
 
 
-def guess_layout(sample: Sequence[Cells], *, loose: bool) -> Layout:
-    """Tell the label from the text in a table without a header, or refuse to.
-
-    With `loose`, a text may hold the separator, so only the outer cells can be labels.
-    """
+def _guess_layout(sample: Sequence[Cells], loose: bool) -> Layout:
+    """Tell the label from the text in a table without a header, or refuse to."""
     rows = [_trimmed(cells) for _, cells in sample if _filled(cells)]
     widths = [len(row) for row in rows]
     if max(widths, default=1) == 1:
@@ -97,73 +94,63 @@ def _looks_like_a_name(texts: list[str]) -> bool:
 def table_batches(
     groups: Iterable[list[Cells]],
     layout: Layout,
-    options: ReadOptions,
-    *,
-    labelled: bool,
+    options: Reading,
     separator: str | None,
     error: Callable[[int, object], InputError],
 ) -> Iterator[Batch]:
     """Turn the rows below the header into documents. `separator` is None for a workbook."""
-    header, width = layout.names, len(layout.names)
+    header, reader = layout.names, RowReader(options)
     try:
-        names = match_names(header, options, labelled=labelled, known={})
-        check_names(names, header, options, labelled=labelled)
-        records = (dict(zip(header, cells, strict=False)) for _, cells in layout.first_rows)
-        check_for_unread_text(names, records, options)
-        copied = tuple(_column(name, header) for name in options.copied_names)
-        places = {part: header.index(_column(name, header)) for part, name in names.items()}
+        reader.begin(header, (dict(zip(header, row, strict=False)) for _, row in layout.first_rows))
+        _check_columns(header, reader)
     except InputError as problem:
         raise error(layout.header_line or 1, problem) from None
-    names = {part: header[place] for part, place in places.items()}
-    content = min(places[part] for part in CONTENT if part in places)
-    decoder = RecordDecoder(fixed_names(names, options), copied, cells=True)
-    # Where two columns may be the text or the title, each row has its own choice.
-    has_rivals = any(
-        meaning and meaning.part in {"text", "title"} - decoder.names.keys()
-        for meaning in map(meaning_of, set(header).difference(names.values()))
-    )
-    is_plain = not (copied or has_rivals or "html" in places)
+    content = min(header.index(reader.names[part]) for part in CONTENT if part in reader.names)
+    id_name = reader.names.get("id")
 
-    def rows(group: list[Cells]) -> Iterator[Row]:
-        for line, cells in group:
-            # In a file of one column, "" is an empty text and not an empty row.
-            is_empty_text = width == 1 and separator is not None and cells == [""]
-            if line <= layout.header_line or not (is_empty_text or _filled(cells)):
-                continue
-            try:
-                cells = _fit(cells, width, content, separator)
-                if not (layout.header_line and _repeats(cells, header)):
-                    record = dict(zip(header, cells, strict=True))
-                    if "id" in places:
-                        record[names["id"]] = cells[places["id"]].strip()
-                    yield make_row(line, record, decoder, labelled=labelled)
-            except InputError as problem:
-                raise error(line, problem) from None
+    def read(cells: list[str]) -> Document | None:
+        # In a file of one column, "" is an empty text and not an empty row.
+        if not (_filled(cells) or (len(header) == 1 and separator and cells == [""])):
+            return None
+        cells = _fit(cells, len(header), content, separator)
+        if layout.header_line and len(header) > 1 and _as_names(cells) == header:
+            return None  # the header again, as in files that were joined
+        record = dict(zip(header, cells, strict=True))
+        if id_name:
+            record[id_name] = record[id_name].strip()
+        return reader.document(record)
+
+    def read_columns(rows: Sequence[list[str]]) -> list[Document] | None:
+        if set(map(len, rows)) != {len(header)}:
+            return None
+        columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+        # A repeated header shows in any one column.
+        name = header[content]
+        if name in (cells := [*map(str.strip, columns[name])]) or f"\ufeff{name}" in cells:
+            return None
+        if id_name:
+            columns[id_name] = tuple(map(str.strip, columns[id_name]))
+        return reader.decoder.from_columns(columns)
 
     for group in groups:
-        is_usual = is_plain and group[0][0] > layout.header_line
-        batch = _usual_batch(group, header, places, content) if is_usual else None
-        yield from in_batches(rows(group)) if batch is None else [batch]
+        lines, rows = zip(*group, strict=True)
+        if lines[0] > layout.header_line and (documents := read_columns(rows)):
+            yield Batch(lines, documents)
+        else:
+            yield from read_rows((row for row in group if row[0] > layout.header_line), read, error)
 
 
-def _usual_batch(
-    group: list[Cells], header: list[str], places: dict[str, int], content: int
-) -> Batch | None:
-    """Read a column at a time, or return None if any row needs a closer look."""
-    lines, rows = zip(*group, strict=True)
-    if set(map(len, rows)) != {len(header)}:
-        return None
-    columns = list(zip(*rows, strict=True))
-    # An empty row or a repeated header shows in any one column.
-    telling = list(map(str.strip, columns[content]))
-    if not all(telling) or header[content] in telling or f"\ufeff{header[content]}" in telling:
-        return None
-    texts, titles = (columns[places[p]] if p in places else repeat("") for p in ("text", "title"))
-    ids, labels = (
-        [cell.strip() or None for cell in columns[places[part]]] if part in places else repeat(None)
-        for part in ("id", "label")
-    )
-    return Batch(lines, list(map(Document, texts, titles, repeat(()), ids, labels)))
+def _check_columns(header: list[str], reader: RowReader) -> None:
+    """Unlike a JSON file, a table can't gain a column later."""
+    if reader.options.labelled and "label" not in reader.names:
+        among = quote_all([name for name in header if name])
+        raise InputError(f"found no label among {among}: name it with --label-column")
+    for wanted in (*split_names(reader.options.copy_columns), *reader.names.values()):
+        name = find_name(wanted, header)
+        if name not in header:
+            raise InputError(f'no column "{wanted}" among {quote_all(header)}')
+        if header.count(name) > 1:
+            raise InputError(f'two columns are called "{name}": rename one')
 
 
 def _fit(cells: list[str], width: int, content: int, separator: str | None) -> list[str]:
@@ -181,22 +168,8 @@ def _fit(cells: list[str], width: int, content: int, separator: str | None) -> l
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _repeats(cells: list[str], header: list[str]) -> bool:
-    """Whether a row is the header again, as in files that were joined."""
-    return len(header) > 1 and _as_names(cells) == header
-
-
 def _as_names(cells: list[str]) -> list[str]:
     return [cell.strip().lstrip("\ufeff") for cell in cells]
-
-
-def _column(wanted: str, header: list[str]) -> str:
-    name = find_name(wanted, header)
-    if name is None or name not in header:
-        raise InputError(f'no column "{wanted}" among {quote_all(header)}')
-    if header.count(name) > 1:
-        raise InputError(f'two columns are called "{name}": rename one')
-    return name
 
 
 def _filled(cells: list[str]) -> int:

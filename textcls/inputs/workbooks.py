@@ -16,14 +16,14 @@ from textcls.errors import InputError, quote_all
 from textcls.files import Source
 from textcls.inputs.columns import parts_named
 from textcls.inputs.names import CONTENT
-from textcls.inputs.options import ReadOptions
+from textcls.inputs.options import Reading, ReadOptions
 from textcls.inputs.rows import Batch
-from textcls.inputs.tables import Cells, Layout, find_header, guess_layout, table_batches
+from textcls.inputs.tables import Cells, find_header, find_layout, table_batches
 
 _SAMPLE_ROWS = _GROUP_ROWS = 1000
 
 
-def read_workbook(source: Source, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+def read_workbook(source: Source, options: Reading) -> Iterator[Batch]:
     sheets = _load_sheets(source, options)
     if not sheets:
         return iter(())
@@ -33,23 +33,18 @@ def read_workbook(source: Source, options: ReadOptions, labelled: bool) -> Itera
     def error(row: int, problem: object) -> InputError:
         return InputError(f'{source.name}, sheet "{name}", row {row}: {problem}')
 
-    if options.columns:
-        layout = Layout(options.column_names)
-    elif header := find_header(table[:_SAMPLE_ROWS], options):
-        layout = header[1]
-    else:
-        try:
-            layout = guess_layout(table[:_SAMPLE_ROWS], loose=False)
-        except InputError as problem:
-            raise error(1, problem) from None
+    try:
+        layout = find_layout(table[:_SAMPLE_ROWS], options, loose=False)
+    except InputError as problem:
+        raise error(1, problem) from None
     groups = (table[start : start + _GROUP_ROWS] for start in range(0, len(table), _GROUP_ROWS))
-    return table_batches(groups, layout, options, labelled=labelled, separator=None, error=error)
+    return table_batches(groups, layout, options, None, error)
 
 
 def _load_sheets(source: Source, options: ReadOptions) -> dict[str, list[Cells]]:
     """Return the sheet that was asked for, or else each visible one that has any cells."""
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.raw()))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(b"".join(source.raw())))
         if options.sheet is not None and options.sheet not in workbook.sheet_names:
             among = quote_all(workbook.sheet_names)
             raise InputError(f'{source.name}: no sheet "{options.sheet}" among {among}')
@@ -73,9 +68,7 @@ def _load_sheets(source: Source, options: ReadOptions) -> dict[str, list[Cells]]
 def _choose_sheet(source: Source, sheets: dict[str, list[Cells]], options: ReadOptions) -> str:
     def has_documents(table: list[Cells]) -> bool:
         header = find_header(table[:_SAMPLE_ROWS], options)
-        return header is not None and any(
-            part in CONTENT for part in parts_named(header[1].names, options)
-        )
+        return bool(header and parts_named(header.names, options).keys() & CONTENT)
 
     likely = [name for name, table in sheets.items() if has_documents(table)] or list(sheets)
     if len(likely) > 1:

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.corpora import write_rows
+from tests.reading import read_documents
 from textcls.errors import InputError
-from textcls.inputs.formats import read_documents
 from textcls.inputs.messages import DocumentDecoder, Fields
 from textcls.inputs.records import to_documents
 

@@ -8,9 +8,10 @@ import json
 import openpyxl
 import pytest
 
+from tests.reading import read_documents
 from textcls.documents import Document, Role
 from textcls.files import read_text
-from textcls.inputs.formats import read_documents, read_messages
+from textcls.inputs.formats import read_messages
 from textcls.inputs.labelled import read_labelled
 from textcls.inputs.options import ReadOptions
 

@@ -8,8 +8,8 @@ import warnings
 
 import pytest
 
+from tests.reading import read_documents
 from textcls.errors import InputError, TextclsError
-from textcls.inputs.formats import read_documents
 from textcls.inputs.labelled import CorpusWarning, read_labelled
 from textcls.inputs.options import ReadOptions
 
