@@ -4,6 +4,10 @@ The page is cut into blocks (paragraphs, headings, cells). Prose counts for the 
 it and links count against, so the article is the element with the highest total.
 """
 
+# On nine saved Chinese news pages, resiliparse 2.1 is 2.6 times as fast and trafilatura 2.4 five
+# times as slow. Each loses one page's article or part of it, and each adds some 4,000 characters
+# of comments and links in all. Both run for seconds on pages that html_limits.py refuses in 20 ms.
+
 import re
 from itertools import accumulate
 from typing import NamedTuple
