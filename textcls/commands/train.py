@@ -14,7 +14,7 @@ from textcls.commands.arguments import LabelledPath, check_output
 from textcls.errors import ConfigError, quote_all
 from textcls.inputs.labelled import read_labelled
 from textcls.inputs.options import ReadOptions
-from textcls.terminal.printing import console, percent, plain_warnings, printable
+from textcls.terminal.printing import console, percent, printable
 lazy from textcls import config as configs
 lazy from textcls.model.file import write_model
 lazy from textcls.model.fitted import Model
@@ -57,22 +57,21 @@ def train(
         check_output(write_config, data, output)
 
     started = time.monotonic()
-    with plain_warnings():
-        given = None if config is None else configs.read_config(config)
-        documents = read_labelled(data, options)
-        classes = sorted({str(document.label) for document in documents})
-        found = f"{len(documents):,} documents in {len(classes):,} classes: {quote_all(classes)}"
-        print(printable(f"Read {found}"), file=sys.stderr)
+    given = None if config is None else configs.read_config(config)
+    documents = read_labelled(data, options)
+    classes = sorted({str(document.label) for document in documents})
+    found = f"{len(documents):,} documents in {len(classes):,} classes: {quote_all(classes)}"
+    print(printable(f"Read {found}"), file=sys.stderr)
 
-        with _progress() as progress:
-            model = train_model(
-                documents,
-                config=given,
-                preset=preset,
-                min_precision=min_precision,
-                max_unfamiliar=max_unfamiliar,
-                progress=progress,
-            )
+    with _progress() as progress:
+        model = train_model(
+            documents,
+            config=given,
+            preset=preset,
+            min_precision=min_precision,
+            max_unfamiliar=max_unfamiliar,
+            progress=progress,
+        )
     write_model(model, output)
     _describe(model)
     print(

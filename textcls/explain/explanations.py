@@ -14,7 +14,7 @@ from textcls.features.rows import TermRows, Vectors
 from textcls.kernels.arrays import F32, I64, U32
 from textcls.kernels.compiling import kernel
 from textcls.model.fitted import Model
-from textcls.model.predictions import Predictions
+from textcls.model.predictions import Abstention, Predictions
 from textcls.text.batch import chunks
 
 # A model that is not linear is asked again without each term, so only the heaviest are tried.
@@ -29,6 +29,7 @@ class Explanation(msgspec.Struct):
     supporting: Weighted
     opposing: Weighted
     keywords: Weighted
+    reason: str | None = None  # why a label message would abstain
 
 
 def explain(
@@ -41,15 +42,16 @@ def explain(
         reading = model.extractor.read(chunk)
         ids = model.vocabulary.ids_of(reading.found.keys)
         rows = model.extractor.count(reading, ids.copy(), len(model.vocabulary))
-        probabilities = model.probabilities(rows, idf)
-        effects = _effects(model, rows, probabilities.argmax(axis=1), idf)
+        predictions = model.decide(reading, rows, chunk.truncated, idf, keep_terms=False)
+        effects = _effects(model, rows, predictions.best, idf)
         by_word = word_effects(reading, ids, rows, effects, len(model.vocabulary))
         explanations += [
-            Explanation(*labels[0], labels[:top], supporting, opposing, found)
-            for labels, (supporting, opposing), found in zip(
-                _likeliest(model, probabilities, max(top, 1)),
+            Explanation(*labels[0], labels[:top], supporting, opposing, found, why.reason)
+            for labels, (supporting, opposing), found, why in zip(
+                _likeliest(model, predictions.probabilities, max(top, 1)),
                 strongest_words(model.extractor, reading, by_word, top),
                 keywords(model, chunk, reading, idf, top),
+                map(Abstention, predictions.abstention.tolist()),
                 strict=True,
             )
         ]

@@ -92,7 +92,7 @@ def apply_spread(
     first_location: float,
     deviation: float,
 ) -> None:
-    """Scale counts by factors 11 to 13.
+    """Scale counts by each term's diameter, first location and deviation in its document.
 
     Occurrence i stands at `words[i]`, and its term last occurs at `lasts[i]`. The counts are
     in the order of those last occurrences.

@@ -5,19 +5,26 @@ from functools import cached_property
 import msgspec
 
 from textcls.features.rows import Vectors, renumbering
-from textcls.kernels.arrays import I32, U32, are_indices, require
+from textcls.kernels.arrays import F32, I32, U32, are_indices, require
 
 
 class NarrowModel(msgspec.Struct, frozen=True, dict=True):
     inputs: U32  # the terms that it reads
     terms: int  # in the vocabulary
 
-    def check_inputs(self, terms: int, name: str) -> None:
-        require(self.terms == terms and are_indices(self.inputs, terms), f"{name} inputs")
+    def check(self, terms: int, classes: int) -> None:
+        require(self.terms == terms and are_indices(self.inputs, terms), "a base model's inputs")
+        self.check_outputs(classes)
 
-    def narrowed(self, vectors: Vectors) -> Vectors:
-        """Keep only the inputs, numbered from 0."""
-        return vectors.narrowed(self._numbers, len(self.inputs))
+    def scores(self, vectors: Vectors) -> F32:
+        return self.score_inputs(vectors.narrowed(self._numbers, len(self.inputs)))
+
+    def check_outputs(self, classes: int) -> None:
+        raise NotImplementedError
+
+    def score_inputs(self, vectors: Vectors) -> F32:
+        """Score vectors that hold only the inputs, numbered from 0."""
+        raise NotImplementedError
 
     @cached_property
     def _numbers(self) -> I32:

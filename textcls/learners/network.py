@@ -18,13 +18,12 @@ class Perceptron(NarrowModel, frozen=True, tag=True):
     hidden: Linear
     output: Linear
 
-    def check(self, terms: int, classes: int) -> None:
-        self.check_inputs(terms, "network")
+    def check_outputs(self, classes: int) -> None:
         self.hidden.check(len(self.inputs), self.hidden.bias.size)
         self.output.check(self.hidden.bias.size, classes)
 
-    def scores(self, vectors: Vectors) -> F32:
-        hidden = self.hidden.scores(self.narrowed(vectors))
+    def score_inputs(self, vectors: Vectors) -> F32:
+        hidden = self.hidden.scores(vectors)
         scores = np.tile(self.output.bias, (len(hidden), 1))
         add_product(scores, np.maximum(hidden, 0), self.output.weights)
         return scores

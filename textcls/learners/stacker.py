@@ -11,7 +11,6 @@ from textcls.config import Stacker
 from textcls.kernels.arrays import F32, F64, I64, require
 from textcls.learners.linear import add_product
 from textcls.learners.softmax import DOCUMENT_FEATURES, log_loss, minimise, standardised
-from textcls.learners.svm import LIBLINEAR
 
 # Some labels are wrong. A plain log loss would let those few choose the weights.
 _LABEL_NOISE = 0.02
@@ -146,7 +145,7 @@ def _fit_corrections(options: Stacker, inputs: F32, data: Scored, pooled: Linear
 
 def _fit_svm(options: Stacker, inputs: F32, labels: I64, classes: int) -> tuple[F64, F64]:
     model = LinearSVC(C=1 / options.shrinkage, dual=False, tol=1e-3, intercept_scaling=5)
-    with LIBLINEAR, warnings.catch_warnings(action="ignore", category=UserWarning):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         model.fit(inputs, labels)
     signs = np.array([-1, 1] if len(model.classes_) == 2 else [1])
     weights, bias = np.zeros((inputs.shape[1], classes)), np.full(classes, -1.0)

@@ -4,12 +4,7 @@ A prior scales each term before the fit, which lets telling terms take large wei
 The scale is folded into the weights afterwards, so serving pays nothing for it.
 """
 
-import threading
-import warnings
-
 import numpy as np
-lazy from sklearn.exceptions import ConvergenceWarning
-lazy from sklearn.svm import LinearSVC
 
 from textcls.config import SVM
 from textcls.features.statistics import class_sums, discrimination
@@ -26,20 +21,11 @@ from textcls.kernels.lanes import (
     store,
 )
 from textcls.learners.examples import Examples
-from textcls.learners.linear import Linear, linear
+from textcls.learners.linear import Linear
 
 INTERCEPT_SCALING = 0.3
-TOLERANCE = 0.05
-_MAX_PASSES, _SETTLED = 30, 0.1
-_SAFE_MARGIN = 1.1
-# liblinear has one random generator for the whole process.
-LIBLINEAR = threading.Lock()
-
-
-def fit_svm(options: SVM, examples: Examples) -> Linear:
-    variances = prior_variances(options, examples)
-    rough = _fit_all_classes_at_once(options, examples, variances)
-    return _fit_by_liblinear(options, examples, variances, rough) if examples.final else rough
+# Passes end once the duals move by less than this share. A fold needs only a rough fit.
+_SETTLED, _ROUGHLY_SETTLED, _MAX_PASSES = 0.005, 0.1, 100
 
 
 def prior_variances(options: SVM, examples: Examples) -> F32:
@@ -63,35 +49,10 @@ def prior_variances(options: SVM, examples: Examples) -> F32:
     return variances
 
 
-def _fit_by_liblinear(options: SVM, examples: Examples, variances: F32, rough: Linear) -> Linear:
-    """Documents well beyond the rough fit's margin can't affect the fit, and are left out."""
-    matrix = examples.vectors.csr()
-    matrix.sort_indices()
-    scores = rough.scores(examples.vectors)
-    weights = np.zeros((examples.classes, examples.vectors.terms), np.float32)
-    bias = np.full(examples.classes, -1, np.float32)
-    svc = LinearSVC(
-        C=options.c,
-        dual=True,
-        tol=TOLERANCE,
-        max_iter=200,
-        intercept_scaling=INTERCEPT_SCALING,
-        random_state=examples.seed,
-    )
-    for label in np.unique(examples.labels):
-        inside, scale = examples.labels == label, np.sqrt(variances[:, label])
-        near = np.where(inside, scores[:, label], -scores[:, label]) < _SAFE_MARGIN
-        near[[inside.argmax(), inside.argmin()]] = True
-        scaled = matrix[np.flatnonzero(near)]
-        scaled.data = (scaled.data * scale.take(scaled.indices)).astype(np.float64)
-        with LIBLINEAR, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svc.fit(scaled, inside[near])
-        weights[label], bias[label] = svc.coef_[0] * scale, svc.intercept_[0]
-    return linear(weights.T, bias)
-
-
-def _fit_all_classes_at_once(options: SVM, examples: Examples, variances: F32) -> Linear:
-    """Solve liblinear's problem roughly, many times faster: the search needs hundreds of fits."""
+def fit_svm(options: SVM, examples: Examples) -> Linear:
+    """Solve LinearSVC's problem for all classes at once: the search needs hundreds of fits."""
+    variances = prior_variances(options, examples)
+    settled = _SETTLED if examples.final else _ROUGHLY_SETTLED
     offsets, ids, values, _ = examples.vectors
     weights = aligned_zeros(*variances.shape)
     bias = np.zeros(variances.shape[1], np.float32)
@@ -104,9 +65,10 @@ def _fit_all_classes_at_once(options: SVM, examples: Examples, variances: F32) -
         order = random.permutation(len(duals))
         problem = examples.labels, examples.classes, np.float32(0.5 / options.c), curvatures
         moved = _descend(offsets, ids, values, *problem, variances, order, duals, weights, bias)
-        if moved <= _SETTLED * duals.sum(dtype=np.float64):
+        if moved <= settled * duals.sum(dtype=np.float64):
             break
-    return Linear(weights, bias[: examples.classes])
+    kept = weights[:, : examples.classes]
+    return Linear(np.ascontiguousarray(kept) if examples.final else weights, bias[: kept.shape[1]])
 
 
 @kernel

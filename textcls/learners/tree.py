@@ -20,13 +20,12 @@ _ROWS_AT_ONCE = 512
 class DecisionTree(NarrowModel, frozen=True, tag=True):
     forest: Forest
 
-    def check(self, terms: int, classes: int) -> None:
-        self.check_inputs(terms, "tree")
+    def check_outputs(self, classes: int) -> None:
         self.forest.check(len(self.inputs), classes)
 
-    def scores(self, vectors: Vectors) -> F32:
+    def score_inputs(self, vectors: Vectors) -> F32:
         """The logarithm of each class's share of the leaf."""
-        offsets, ids, values, width = self.narrowed(vectors)
+        offsets, ids, values, width = vectors
         parts = [
             self.forest.sums(_dense(offsets[first : first + _ROWS_AT_ONCE + 1], ids, values, width))
             for first in range(0, max(vectors.documents, 1), _ROWS_AT_ONCE)

@@ -21,7 +21,7 @@ from textcls.kernels.compiling import kernel
 from textcls.kernels.packing import content_hash
 from textcls.learners.ensemble import Ensemble
 from textcls.model.familiarity import Familiarity
-from textcls.model.predictions import Abstention, Predictions
+from textcls.model.predictions import Abstention, Predictions, join_predictions
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser
@@ -145,22 +145,27 @@ class Model:
     ) -> Predictions:
         """Score a batch against an IDF epoch, by default the training set's."""
         idf = self.idf if idf is None else idf
-        parts, kept = [], []
-        for chunk in chunks(documents):
-            reading = self.extractor.read(chunk)
-            rows = self._terms(reading)
-            probabilities = self.probabilities(rows, idf)
-            decisions = _decide(
-                probabilities, self.thresholds, rows.words, rows.offsets, rows.ids, self._meaningful
+        readings = ((self.extractor.read(chunk), chunk) for chunk in chunks(documents))
+        parts = [
+            self.decide(reading, self._terms(reading), chunk.truncated, idf, keep_terms=keep_terms)
+            for reading, chunk in readings
+        ]
+        return join_predictions(parts)
+
+    def decide(
+        self, reading: Reading, rows: TermRows, truncated: Bool, idf: F32, *, keep_terms: bool
+    ) -> Predictions:
+        """Score a chunk whose terms are counted, and say where to abstain."""
+        probabilities = self.probabilities(rows, idf)
+        best, confidence, abstention = _decide(
+            probabilities, self.thresholds, rows.words, rows.offsets, rows.ids, self._meaningful
+        )
+        if self.familiarity:
+            abstention[self.familiarity.is_unfamiliar(reading.text, reading.documents)] = (
+                _UNFAMILIAR
             )
-            if self.familiarity:
-                unfamiliar = self.familiarity.is_unfamiliar(reading.text, reading.documents)
-                decisions[2][unfamiliar] = _UNFAMILIAR
-            parts.append((probabilities, *decisions, rows.known, chunk.truncated))
-            if keep_terms:
-                kept.append(rows)
-        columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        return Predictions(*columns, terms=join_rows(kept) if keep_terms else None)  # type: ignore[misc]
+        kept = rows if keep_terms else None
+        return Predictions(probabilities, best, confidence, abstention, rows.known, truncated, kept)
 
     def _terms(self, reading: Reading) -> TermRows:
         ids = self.vocabulary.ids_of(reading.found.keys)

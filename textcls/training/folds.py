@@ -1,5 +1,6 @@
 """Cross-validation: scores from models that never saw the documents which they score."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -76,7 +77,9 @@ def score_out_of_fold(
 
 def stacker_rows(scored: OutOfFold, without_fold: int = -1) -> Scored:
     rows = scored.learnable[scored.folds[scored.learnable] != without_fold]
-    return scored.data.take(rows[:: -(-len(rows) // _MOST_STACKER_ROWS) or 1])
+    # A stacker has few weights, so an even sample of a very large corpus fits it as well.
+    step = max(1, math.ceil(len(rows) / _MOST_STACKER_ROWS))
+    return scored.data.take(rows[::step])
 
 
 def validate_stacker(options: Stacker, scored: OutOfFold, pool: Executor) -> Validation:
@@ -88,6 +91,8 @@ def validate_stacker(options: Stacker, scored: OutOfFold, pool: Executor) -> Val
     parts: Iterable[F32] = pool.map(score, np.unique(scored.folds))
     scores, (_, features, labels) = np.concatenate([*parts]), scored.data
     rows = scored.learnable
+    # A logistic stacker's scores are nearly log probabilities already. An SVM's margins and
+    # AdaBoost's votes are not, so their calibration is left freer to rescale them.
     trust = 5.0 if options.kind == "logistic" else 0.5
     calibration = fit_calibration(scores[rows], features[rows], labels[rows], trust)
     return Validation(calibration.probabilities(scores, features), labels, calibration)

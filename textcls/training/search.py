@@ -31,10 +31,13 @@ from textcls.training.space import room_for_terms
 
 
 class Preset(NamedTuple):
-    trials: int  # changes of terms and weights; base models and stackers come on top
-    price: float  # the Brier score that e times the serving cost must save
-    ceiling: float  # on the serving cost, in multiples of that of words alone
-    work: float  # of fitting, for one trial: sets its folds, and which changes are too large
+    trials: int  # how many changes of terms and weights to try, beside base models and stackers
+    # A change that makes serving k times as slow must lower the Brier score by price * ln(k).
+    price: float
+    ceiling: float  # the slowest serving allowed, as a multiple of a model of words alone
+    # What one trial may spend on fitting, in `fitting_cost`'s units. A large corpus gets fewer
+    # folds, and a change that would cost twice this is skipped.
+    work: float
     weights: int = 4_000_000  # terms times classes: bounds the model's memory
     slow_to_fit: bool = False  # whether to try networks, trees and the other stackers
 

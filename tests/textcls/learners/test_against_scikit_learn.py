@@ -1,5 +1,7 @@
 """Served scores equal those of the scikit-learn models, within float32 error."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import AdaBoostClassifier
@@ -94,26 +96,15 @@ def test_bayes(split):
 
 
 @pytest.mark.parametrize("prior", ["none", "discrimination", "ratio"])
-def test_svm(split, fits, prior):
+@pytest.mark.parametrize(("final", "tolerance"), [(True, 0.005), (False, 0.06)])
+def test_svm(split, prior, final, tolerance):
     examples, test, _ = split
-    options = SVM(prior=prior)
-    scales = np.sqrt(svm.prior_variances(options, examples))
-    label = iter(range(examples.classes))
-    expected = fits(
-        LinearSVC,
-        "fit",
-        lambda m: m.decision_function(test.csr().toarray() * scales[:, next(label)]),
-    )
-    assert_close(fit_base(options, examples).scores(test), np.column_stack(expected))
-
-
-@pytest.mark.parametrize(("final", "tolerance"), [(True, 0.02), (False, 0.06)])
-def test_both_svm_fits_reach_the_exact_solution(split, final, tolerance):
-    examples, test, _ = split
+    options = SVM(c=2, prior=prior)
+    scales = np.sqrt(svm.prior_variances(options, examples))[:, 1]
     exact = LinearSVC(C=2, tol=1e-8, intercept_scaling=svm.INTERCEPT_SCALING, max_iter=10**5)
-    expected = exact.fit(examples.vectors.csr(), examples.labels == 1).decision_function(test.csr())
-    given = Examples(examples.vectors, examples.labels, examples.classes, final=final)
-    assert_close(fit_base(SVM(c=2, prior="none"), given).scores(test)[:, 1], expected, tolerance)
+    exact.fit(examples.vectors.csr().toarray() * scales, examples.labels == 1)
+    served = fit_base(options, replace(examples, final=final)).scores(test)[:, 1]
+    assert_close(served, exact.decision_function(test.csr().toarray() * scales), tolerance)
 
 
 @pytest.mark.parametrize("threshold", [0, 0.1])
