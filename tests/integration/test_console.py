@@ -121,6 +121,8 @@ def test_bad_requests_get_a_plain_answer(monitor, registry, model):
         headers = {"Content-Type": headers.pop("kind", "application/json"), **headers}
         connection.request("GET" if body is None else "POST", path, body, headers)
         with connection.getresponse() as response:
+            assert response.headers["Content-Security-Policy"].startswith("default-src 'self'")
+            assert response.headers["X-Content-Type-Options"] == "nosniff"
             return response.status, json.loads(response.read())
 
     assert ask("/api/explain", '{"text": "a"}') == (503, {"error": "No model is loaded yet."})
@@ -130,6 +132,7 @@ def test_bad_requests_get_a_plain_answer(monitor, registry, model):
     assert ask("/api/explain", '{"text": "央行降准\\ud83d"}'.encode())[1]["label"] in model.labels
     assert ask("/api/explain", '{"text": {}}')[0] == 400
     assert ask("/api/explain", json.dumps({"text": "a" * 5_000_000}))[0] == 413
+    assert ask("/api/explain", iter([b" " * 2**20] * 3))[0] == 413  # in chunks, of no stated length
     assert ask("/api/explain", '{"text": "a"}', kind="text/plain")[0] == 415
     assert ask("/api/state?window=7d")[0] == 400
     assert ask("/api/state", "{}")[0] == ask("/../app.py")[0] == 404

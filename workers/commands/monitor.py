@@ -1,6 +1,8 @@
 """`textcls monitor`"""
 
-from workers.console.app import Console, ConsoleSettings, serve_console
+from contextlib import nullcontext
+
+from workers.console.app import ConsoleSettings, serve_console
 from workers.monitor.service import Monitor, MonitorSettings
 from workers.runtime.logs import LogSettings, configure_logging
 from workers.runtime.signals import stop_on_signals
@@ -11,6 +13,5 @@ def monitor(settings: MonitorSettings, console: ConsoleSettings, logs: LogSettin
     stop = stop_on_signals()
     configure_logging(logs)
     service = Monitor(settings)
-    page = Console(console, settings.names, service.reloader, service.observer, service.lag)
-    with serve_console(page):
+    with serve_console(console, service) if console.console else nullcontext():
         service.run(stop)

@@ -40,7 +40,7 @@ class MonitorSettings:
 
 class Monitor:
     def __init__(self, settings: MonitorSettings) -> None:
-        self._settings = settings
+        self._settings, self.names = settings, settings.names
         names, registry = settings.names, open_registry(settings.registry, settings.names.namespace)
         self.reloader = Reloader(registry)
         catalog = Catalog(self.reloader)
