@@ -22,9 +22,9 @@ from textcls.documents import Document
 from textcls.inputs.labelled import read_labelled
 from textcls.kernels.arrays import Bool
 from textcls.labels.building import LabelSettings, label_messages
-from textcls.labels.message import encode_label
+from textcls.labels.message import LabelCore, Opinion, encode_label
 from textcls.training import train
-from workers.messages.feedback import LabelRecord, OtherRecord, decode_labels
+from workers.messages.feedback import decode_labels
 from workers.monitor.catalog import Baseline
 from workers.monitor.comparison import Comparison
 from workers.monitor.disagreement import judge
@@ -109,7 +109,7 @@ class Scored(NamedTuple):
 
     version: str
     baseline: Baseline
-    records: list[LabelRecord]
+    records: list[LabelCore]
     accuracy: float
 
     @classmethod
@@ -131,7 +131,7 @@ def shifted(documents: Sequence[Document]) -> list[Document]:
 def withdrawn_after(active: Scored, candidate: Scored, rng: random.Random) -> int | None:
     """Run a canary on half of the documents. Return how many it served before it was withdrawn."""
     paired = [
-        replace(served, other=OtherRecord(other.model, other.label, other.confidence))
+        replace(served, other=Opinion(other.model, other.label, other.confidence))
         for served, other in zip(candidate.records, active.records, strict=True)
     ]
     rollouts = {frozenset((active.version, candidate.version)): "rollout"}

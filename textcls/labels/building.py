@@ -46,11 +46,13 @@ def label_messages(
             LabelMessage,
             [document.id for document in documents],
             np.array(names, object).take(predictions.best).tolist(),
-            _rounded(predictions.confidence),
             repeat(model.version),
-            repeat(epoch),
+            _rounded(predictions.confidence),
             _rounded(predictions.known, 2),
             [document.label for document in documents],
+            repeat(None),  # review
+            repeat(None),  # other
+            repeat(epoch),
             [document.copied for document in documents],
             *source,
             strict=False,

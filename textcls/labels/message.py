@@ -1,18 +1,19 @@
 """What a label message holds, for those who write it and those who read it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 Review = Literal["audit", "uncertain"]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-class Opinion(msgspec.Struct, gc=False):
+class Opinion(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """What the model that did not serve a document said of it."""
 
     model: str
     label: str | None
-    confidence: float
+    confidence: Share = 0.0
 
 
 class Score(msgspec.Struct, gc=False):
@@ -20,21 +21,29 @@ class Score(msgspec.Struct, gc=False):
     confidence: float
 
 
-class LabelMessage(msgspec.Struct, gc=False, omit_defaults=True):
+class LabelCore(msgspec.Struct, gc=False, omit_defaults=True):
+    """The fields that bear on quality. A reader that decodes only these skips the rest unparsed.
+
+    msgspec omits only the default object itself, so a computed 0.0 or 1.0 is always written.
+    """
+
     id: str | int | None
     label: str | None  # None when the model abstains
-    confidence: float
     model: str
-    idf_epoch: int
-    known: float = 1.0  # share of the document's words that the model knows
+    confidence: Share = 0.0
+    known: Share = 1.0  # share of the document's words that the model knows
     truth: str | None = None
+    review: str | None = None  # a Review, from our workers
+    other: Opinion | None = None
+
+
+class LabelMessage(LabelCore):
+    idf_epoch: int | None = None
     fields: dict[str, Any] | None = None  # copied from the input
     partition: int | None = None
     offset: int | None = None
     reason: str | None = None
     truncated: bool = False
-    review: Review | None = None
-    other: Opinion | None = None
     top_labels: list[Score] | None = None
     terms: list[str] | None = None
 

@@ -130,7 +130,7 @@ class Show:
                 shown for shown in scene.recent[-20:] if shown.document is not latest.document
             ]
             scene.recent = [*others, latest]
-            scene.serving, scene.epoch = latest.message.model, latest.message.idf_epoch
+            scene.serving, scene.epoch = latest.message.model, latest.message.idf_epoch or 0
         with reaching(self._pipeline.registry.redis):
             cells = self._windows.read("5m", self._pipeline.registry.now())
         quality = measure_quality(cells, lambda _: scene.classes)

@@ -3,7 +3,7 @@
 import msgspec
 
 from textcls.documents import Document
-from textcls.labels.message import LabelMessage, Review
+from textcls.labels.message import LabelMessage
 
 _TITLE_CHARACTERS = 1_000
 _TEXT_CHARACTERS = 20_000
@@ -11,7 +11,7 @@ _TEXT_CHARACTERS = 20_000
 
 class ReviewMessage(msgspec.Struct, gc=False):
     id: str | int | None
-    review: Review | None
+    review: str | None
     predicted: str | None
     confidence: float
     model: str

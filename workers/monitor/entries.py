@@ -11,7 +11,8 @@ from enum import StrEnum
 import msgspec
 from msgspec.structs import replace
 
-from workers.messages.feedback import Feedback, Label, Other
+from textcls.labels.message import Opinion
+from workers.messages.feedback import Feedback
 from workers.store.windows import Cell, Change, Pair, Unmatched, Verdict
 
 AUDIT = "audit"
@@ -45,7 +46,7 @@ class Prediction(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tru
     review: str | None = None
     truth: str | None = None
     stamp: Stamp | None = None
-    other: Other | None = None
+    other: Opinion | None = None  # without its confidence
 
 
 class Entry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -64,11 +65,10 @@ class Context:
     rollouts: Mapping[frozenset[str], str]  # the running rollout's id, by its two models
 
 
-def with_label(entry: Entry, label: Label, context: Context) -> Entry:
+def with_label(entry: Entry, label: Prediction, context: Context) -> Entry:
     """Count a label once for each model: the same model's later word replaces its earlier."""
     earlier = next((p for p in entry.predictions if p.model == label.model), None)
-    stamp = earlier.stamp if earlier else None
-    prediction = Prediction(label.model, label.label, label.review, label.truth, stamp, label.other)
+    prediction = replace(label, stamp=earlier.stamp) if earlier else label
     if prediction == earlier:
         return entry
     rest = tuple(p for p in entry.predictions if p is not earlier)
@@ -83,7 +83,7 @@ def with_feedback(entry: Entry, feedback: Feedback, context: Context) -> tuple[E
     if echo and all(p.model != echo.model for p in entry.predictions):
         classes = context.classes(echo.model)
         if classes is None or echo.label is None or echo.label in classes:
-            entry = with_label(entry, echo, context)
+            entry = with_label(entry, Prediction(echo.model, echo.label), context)
     if entry.feedback is not None and feedback.timestamp < entry.feedback_timestamp:
         return entry, Outcome.REPEATED
     if entry.feedback == feedback.truth:

@@ -1,8 +1,12 @@
-"""Join batches of labels and feedback, in one or two round trips to Redis a batch.
+"""Applies batches of labels and feedback to the join's entries in Redis.
 
-The joiner assumes that every id is new, works out its entry and counts, and has the store keep them
-where that is so. For the other ids it learns the entries that exist, and tries again. Ids with the
-same news and the same entry are worked out once, so a label costs little more than its hash.
+Reading each id's entry before writing it would cost a round trip, and most ids have none. So the
+joiner works out each new entry as if the id were new, and asks the store for a compare-and-set.
+The store returns the entries that it found instead, and the joiner tries those ids again.
+
+The rules in entries.py are too slow to run for every label. But thousands of ids in a batch get
+the same label from the same model and have no entry, so they all get the same new entry. Such a
+group is a "case", and the rules run once for each case.
 """
 
 from collections import Counter, defaultdict
@@ -16,17 +20,27 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from textcls.kernels.arrays import I64, U64
-from workers.messages.feedback import Feedback, Label, LabelRecord, Other
-from workers.monitor.entries import Context, Entry, Outcome, changes, with_feedback, with_label
+from textcls.labels.message import LabelCore, Opinion
+from workers.messages.feedback import Feedback
+from workers.monitor.entries import (
+    Context,
+    Entry,
+    Outcome,
+    Prediction,
+    changes,
+    with_feedback,
+    with_label,
+)
 from workers.monitor.traffic import count_agreement, count_traffic
 from workers.store.join import TOP_TIER, JoinStore, Pool, Stored, Swap, tiers_of
 from workers.store.windows import Change
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
 
-# A Feedback, or the fields of a Label: a plain tuple is several times quicker to make.
+# One message about an id: a Feedback, or the fields of a Prediction. Those stay a plain tuple until
+# the rules need them, since one is made for every label and a tuple is the quickest to make.
 _News = tuple[Any, ...]
-# What a batch says of an id, in order, and the entry that the id is thought to have.
+# An id's messages in this batch, in order, and the entry that we expect Redis to hold for it.
 _Case = tuple[tuple[_News, ...], Stored | None]
 
 
@@ -36,19 +50,21 @@ class Joiner:
     classes: Callable[[str], Collection[str] | None]
     rollouts: Callable[[], Mapping[frozenset[str], str]]
 
-    def add_labels(self, records: Sequence[LabelRecord], now: int) -> None:
+    def add_labels(self, records: Sequence[LabelCore], now: int) -> None:
         rollouts = self.rollouts()
         cells = count_traffic(records) | count_agreement(records, rollouts, self.classes)
         traffic = [(now, cell, amount) for cell, amount in cells.items()]
         ids = _hashes([record.id for record in records])
-        # Levels only rise on an open shelf, so what is outside the sample now will stay outside.
+        # Drop early the labels that the shelf's sample would refuse. Our copy of its level may be
+        # old, but a level never falls, so no label is dropped wrongly.
         if level := self.store.level(self.store.open_shelf(Pool.LABELS, now)):
             kept = (tiers_of(ids) >= level) | np.array([bool(r.review) for r in records], bool)
             ids, records = ids[kept], list(compress(records, kept.tolist()))
-        # Without its confidence, the other model's opinion is the same news for many ids.
+        # The second model's confidence is left out, or nearly every id would be a case of its own.
+        others = [r.other and Opinion(r.other.model, r.other.label) for r in records]
         news = [
-            (r.model, r.label, r.review, r.truth, r.other and Other(r.other.model, r.other.label))
-            for r in records
+            (r.model, r.label, r.review, r.truth, None, other)
+            for r, other in zip(records, others, strict=True)
         ]
         self._apply(ids, news, traffic, rollouts, now)
 
@@ -64,11 +80,13 @@ class Joiner:
         rollouts: Mapping[frozenset[str], str],
         now: int,
     ) -> Counter[Outcome]:
+        """Store the news of each id, and count `traffic` once. Return what became of feedback."""
         ids, codes, cases = _first_cases(ids, news)
         outcomes: Counter[Outcome] = Counter()
         while len(ids) or traffic:
             round_ = _Round(self, rollouts, now)
-            # Tiers at or above every level fare alike.
+            # An id's tier decides which samples hold it, so a plan is for a case and a tier. Tiers
+            # from the highest level up are in every sample, and can share one plan.
             tiers = np.minimum(tiers_of(ids), round_.top_level)
             kinds, choices = np.unique(codes * (TOP_TIER + 1) + tiers, return_inverse=True)
             plans = [
@@ -77,7 +95,7 @@ class Joiner:
             ]
             surprises = self.store.swap(ids, choices, [swap for swap, _ in plans], traffic, now)
             if surprises is None:
-                continue
+                continue  # a shelf's level changed, so the plans were for the wrong samples
             again = np.isin(ids, np.fromiter(surprises, np.uint64))
             for (_, met), done in zip(plans, np.bincount(choices[~again]).tolist(), strict=False):
                 for outcome in met:
@@ -89,7 +107,7 @@ class Joiner:
 
 
 class _Round:
-    """One try, under the levels that the store last reported."""
+    """Plans one compare-and-set, from the shelves' levels as the store last reported them."""
 
     def __init__(self, joiner: Joiner, rollouts: Mapping[frozenset[str], str], now: int) -> None:
         self._store, self._classes = joiner.store, joiner.classes
@@ -100,11 +118,12 @@ class _Round:
         self.top_level = max(self._sample_level, *self._levels.values())
 
     def plan(self, case: _Case, tier: int) -> tuple[Swap, list[Outcome]]:
+        """Run the rules on a case. Return the write to ask for, and each feedback's outcome."""
         news, stored = case
         old = entry = _ENTRY.decode(stored.entry) if stored else Entry()
         shelf, outcomes = stored.shelf if stored else "", []
         for fields in news:
-            item = fields if isinstance(fields, Feedback) else Label(*fields)
+            item = fields if isinstance(fields, Feedback) else Prediction(*fields)
             pool = _pool_that_samples(item, shelf)
             level = self._levels[pool] if pool else 0
             if tier < level:
@@ -113,6 +132,8 @@ class _Round:
                 continue
             if pool and not shelf:
                 shelf = self._shelves[pool]
+            # A verdict stands for 2**level documents. One that needs a stored entry was also
+            # subject to the sample of that entry's shelf, so the thinner sample sets its weight.
             if pool is not Pool.FEEDBACK:
                 level = max(level, self._store.level(shelf))
             in_sample = tier >= self._sample_level
@@ -128,11 +149,12 @@ class _Round:
         return Swap(stored, new, list(changes(old, entry))), outcomes
 
 
-def _pool_that_samples(item: Label | Feedback, shelf: str) -> Pool | None:
+def _pool_that_samples(item: Prediction | Feedback, shelf: str) -> Pool | None:
     """Name the pool whose sample an id must be in for this news to count, if any."""
-    if isinstance(item, Label):
+    if isinstance(item, Prediction):
         return Pool.REVIEW if item.review else Pool.LABELS
-    # An echo counts whether or not its label was kept, so the labels' sample must not weight it.
+    # Feedback that repeats the model's label (an echo) gives a verdict even if the label message
+    # was dropped. Weighting it by the labels' sample would count it too often.
     if not shelf or (item.echo and not shelf.startswith(Pool.REVIEW)):
         return Pool.FEEDBACK
     return None
@@ -141,7 +163,7 @@ def _pool_that_samples(item: Label | Feedback, shelf: str) -> Pool | None:
 def _first_cases(ids: U64, news: Iterable[_News]) -> tuple[U64, I64, list[_Case]]:
     """Return the distinct ids, the number of each one's case, and the cases."""
     in_order = np.sort(ids)
-    if (in_order[1:] != in_order[:-1]).all():
+    if (in_order[1:] != in_order[:-1]).all():  # no id repeats, as is usual: skip the grouping
         codes, items = _numbered(news)
         return ids, codes, [((item,), None) for item in items]
     by_id: defaultdict[int, list[_News]] = defaultdict(list)
@@ -157,5 +179,5 @@ def _numbered[Key: Hashable](items: Iterable[Key]) -> tuple[I64, list[Key]]:
     return np.fromiter(map(numbers.__getitem__, items), np.int64), list(numbers)
 
 
-def _hashes(ids: Iterable[str | int]) -> U64:
+def _hashes(ids: Iterable[object]) -> U64:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, map(str, ids))), np.uint64)

@@ -6,7 +6,8 @@ from math import fsum
 from typing import NamedTuple
 
 from textcls.evaluation.metrics import ratio
-from workers.messages.feedback import LabelRecord, OtherRecord
+from textcls.labels import message
+from textcls.labels.message import LabelCore
 from workers.store.windows import (
     SCALE,
     Agreement,
@@ -36,7 +37,7 @@ class Traffic(NamedTuple):
         return ratio(scored - self.labels.total(), scored)
 
 
-def count_traffic(records: Sequence[LabelRecord]) -> dict[Cell, int]:
+def count_traffic(records: Sequence[LabelCore]) -> dict[Cell, int]:
     cells: dict[Cell, int] = {}
     for model, own in _by_model(records).items():
         cells |= _count_labels(model, own, Labelled, ConfidenceSum)
@@ -46,7 +47,7 @@ def count_traffic(records: Sequence[LabelRecord]) -> dict[Cell, int]:
     return cells
 
 
-def _by_model[R: (LabelRecord, OtherRecord)](records: Sequence[R]) -> dict[str, list[R]]:
+def _by_model[R: (LabelCore, message.Opinion)](records: Sequence[R]) -> dict[str, list[R]]:
     by_model = defaultdict(list)
     for record in records:
         by_model[record.model].append(record)
@@ -55,7 +56,7 @@ def _by_model[R: (LabelRecord, OtherRecord)](records: Sequence[R]) -> dict[str, 
 
 def _count_labels(
     model: str,
-    records: Sequence[LabelRecord | OtherRecord],
+    records: Sequence[LabelCore | message.Opinion],
     label_cell: type[Labelled | Opinion],
     confidence_cell: type[ConfidenceSum | OpinionConfidenceSum],
 ) -> dict[Cell, int]:
@@ -67,7 +68,7 @@ def _count_labels(
 
 
 def count_agreement(
-    records: Sequence[LabelRecord],
+    records: Sequence[LabelCore],
     rollouts: Mapping[frozenset[str], str],
     classes: Callable[[str], Collection[str] | None],
 ) -> Counter[Cell]:

@@ -1,9 +1,13 @@
 """What the feedback join remembers of each id, within a time limit and a size limit.
 
-An id is known by its 64-bit hash, and the hash's leading zeros are its tier: half of all ids are
-in tier 0, a quarter in tier 1, and so on. Entries stand on shelves, one for each pool and period,
-and each tier of a shelf is one Redis hash. Both limits therefore cost one UNLINK: an old shelf goes
-whole, and a full one drops its lowest tier, which raises its level and halves its sample of ids.
+Past the size limit the join keeps a random sample of ids, and every monitor must agree on which.
+So an id is stored under its 64-bit hash, and the number of leading zeros in the hash is its *tier*:
+half of all ids are in tier 0, a quarter in tier 1, and so on.
+
+A *shelf* holds the entries that one pool took in during one period, as one Redis hash for each
+tier. Its *level* is the lowest tier that it still holds, so it keeps one id in 2**level. Neither
+limit has to visit entries: an expired shelf is deleted whole, and when the join is full, the
+largest shelf deletes its lowest tier, which frees half of it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,7 +26,7 @@ TOP_TIER = 32
 
 class Pool(StrEnum):
     LABELS = "labels"
-    REVIEW = "review"  # labels that were sent for review: thinned last
+    REVIEW = "review"  # labels that were sent for review
     FEEDBACK = "feedback"  # feedback that came before its label
 
 
@@ -44,7 +48,9 @@ class Swap(NamedTuple):
     changes: list[Change]
 
 
-# A shelf is named POOL:EXPIRY. The hash `shelves` holds each one's level.
+# A shelf is named POOL:EXPIRY, and the Redis hash `shelves` holds each one's level. tidy() deletes
+# expired shelves, thins the largest until all fit, and returns each one's level and size. A review
+# shelf counts as an eighth of its size there: its labels are the likeliest to get feedback.
 _SHELVES_LUA = f"""
 local prefix, now, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local index = prefix .. 'shelves'
@@ -82,6 +88,11 @@ end
 
 _TIDY_LUA = _SHELVES_LUA + "return cjson.encode(tidy())"
 
+# ARGV: 1-3 as above; 4, the levels that the caller planned with; 5, counts to add in any case;
+# 6, the number of swaps. Then five values for each swap: the expected shelf and entry, the new
+# shelf and entry, and its counts. Then pairs of a tier and its ids, each id packed as 8 bytes of
+# hash and 4 of its swap's number. The reply is the shelves and the entries that were not as
+# expected, or the shelves alone if the caller's levels are out of date.
 _SWAP_LUA = f"""{_SHELVES_LUA}{COUNT_LUA}
 local shelves, assumed = tidy(), cjson.decode(ARGV[4])
 local stale = false
@@ -135,6 +146,7 @@ _TIER_STARTS = np.array([1 << bit for bit in range(64 - TOP_TIER, 64)], np.uint6
 
 
 def tiers_of(id_hashes: U64) -> I64:
+    """Count each hash's leading zero bits, up to TOP_TIER."""
     return TOP_TIER - np.searchsorted(_TIER_STARTS, id_hashes, "right")
 
 
@@ -150,7 +162,7 @@ class JoinStore:
         self._shelves: dict[str, Shelf] = {}
 
     def open_shelf(self, pool: Pool, now: int) -> str:
-        """Name the shelf for new entries. It lasts for one to two time limits from now."""
+        """Name the shelf for new entries. It expires a whole time limit after its period ends."""
         return f"{pool}:{(now // self._seconds + 2) * self._seconds}"
 
     def level(self, shelf: str) -> int:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.workers.monitor.joining import HOUR, Joining, label
+from tests.workers.monitor.joining import HOUR, Joining, encoded, label
 from textcls.errors import InputError
 from workers.messages.feedback import decode_feedback, decode_labels
 from workers.monitor.comparison import Comparison
@@ -233,3 +233,10 @@ def test_broken_labels_leave_their_neighbours():
     good = b'{"id": "x", "label": "a", "model": "m1", "confidence": 0.5}'
     records = decode_labels([good, *BROKEN, good.replace(b"0.5", b"1e300"), good])
     assert [record.id for record in records] == ["x", "x"]
+
+
+def test_fields_that_the_monitor_does_not_use_may_hold_anything():
+    odd = {"idf_epoch": "x", "partition": [], "top_labels": 5, "review": "by hand", "new": {}}
+    bare = {"id": 1, "label": None, "model": "m1", "other": {"model": "m2", "label": "a"}}
+    records = decode_labels(encoded([bare, bare | odd, bare | {"id": None}, bare | {"known": 2}]))
+    assert [record.review for record in records] == [None, "by hand"]
