@@ -242,13 +242,13 @@ def test_series_stay_bounded_and_honest_through_a_dropped_class_and_a_redis_outa
     monitor.wait_ready().wait_until(lambda: verdicts() == before + 50)
 
 
-def test_records_that_retention_deletes_unread_are_counted_once(kafka, pipeline):
+def test_records_that_retention_deletes_unread_are_counted_once(kafka, pipeline, registry):
     names = pipeline.names
     pipeline.send(documents(100), keys=[b"one partition"] * 100)
     with pipeline.cluster() as cluster:
         (place,) = [place for place, end in cluster.ends(names.documents).items() if end]
         cluster.commit(names.worker_group, {place: 10})
-    watcher = LagWatcher(pipeline.settings, names)
+    watcher = LagWatcher(pipeline.settings, names, registry.redis)
     watcher.step()
     assert (watcher.lags[names.worker_group][place].waiting, watcher.lost.total()) == (90, 0)
 

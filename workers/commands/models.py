@@ -4,16 +4,15 @@ from typing import Annotated
 
 import typer
 
+from workers.commands.arguments import Store
 from workers.commands.tables import print_table, when
 from workers.commands.wording import describe_change, describe_epoch, describe_role
-from workers.runtime.settings import Names
 from workers.store.deployment import model_name
-from workers.store.registry import RegistrySettings, open_registry
 
 
-def show(names: Names, settings: RegistrySettings) -> None:
+def show(store: Store) -> None:
     """List the published models, newest first. Accuracy is out of fold, from training."""
-    registry = open_registry(settings, names.namespace)
+    registry = store.open()
     deployment = registry.require_deployment()
     missing = registry.missing_files(deployment)
     rows = [
@@ -36,17 +35,16 @@ def show(names: Names, settings: RegistrySettings) -> None:
 
 def activate(
     version: Annotated[str, typer.Argument(help="A published model's version, or its start.")],
-    names: Names,
-    settings: RegistrySettings,
+    store: Store,
 ) -> None:
     """Serve a model that is already published."""
-    registry = open_registry(settings, names.namespace)
+    registry = store.open()
     print(describe_change(registry.restore(), registry.activate(version)))
 
 
-def rollback(names: Names, settings: RegistrySettings) -> None:
+def rollback(store: Store) -> None:
     """Serve the model that was active before this one."""
-    registry = open_registry(settings, names.namespace)
+    registry = store.open()
     print(describe_change(registry.restore(), registry.rollback()))
 
 

@@ -7,18 +7,16 @@ import typer
 from textcls.commands.arguments import ModelPath
 from textcls.errors import ConfigError
 from textcls.model.file import read_model
+from workers.commands.arguments import Store
 from workers.commands.wording import describe_change
-from workers.runtime.settings import Names
 from workers.store.deployment import Mode
-from workers.store.registry import RegistrySettings, open_registry
 
 SHADOW_PERCENT = 20.0
 
 
 def publish(
     model_path: ModelPath,
-    names: Names,
-    settings: RegistrySettings,
+    store: Store,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Score beside the active model; change no label.")
     ] = False,
@@ -43,7 +41,7 @@ def publish(
             raise ConfigError("a model is a shadow or a canary, not both")
         mode, percent = "canary", canary
     model = read_model(model_path)
-    registry = open_registry(settings, names.namespace)
+    registry = store.open()
     before = registry.restore()
     if if_none and before:
         print(f"Model {before.active} stays active.")

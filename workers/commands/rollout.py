@@ -6,13 +6,13 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson
+from workers.commands.arguments import Store
 from workers.commands.tables import when
 from workers.commands.wording import describe_change
 from workers.monitor.catalog import Catalog
 from workers.monitor.disagreement import weigh
-from workers.runtime.settings import Names
 from workers.store.deployment import Deployment, RegistryError
-from workers.store.registry import Registry, RegistrySettings, open_registry
+from workers.store.registry import Registry
 from workers.store.reloader import Reloader
 from workers.store.rollouts import Action, Evidence, decisions, end_rollout
 from workers.store.windows import read_windows
@@ -33,13 +33,9 @@ _STANDINGS = {
 _EARLIER_SHOWN = 5
 
 
-def show(
-    names: Names,
-    settings: RegistrySettings,
-    as_json: AsJson = False,
-) -> None:
+def show(store: Store, as_json: AsJson = False) -> None:
     """Compare the candidate with the active model, and list how earlier rollouts ended."""
-    registry = open_registry(settings, names.namespace)
+    registry = store.open()
     deployment, evidence = _look(registry)
     earlier = decisions(registry, deployment)
     if as_json:
@@ -58,19 +54,18 @@ def show(
 
 
 def promote(
-    names: Names,
-    settings: RegistrySettings,
+    store: Store,
     force: Annotated[
         bool, typer.Option("--force", help="Promote even with no evidence, or against it.")
     ] = False,
 ) -> None:
     """Make the candidate the active model."""
-    _end(open_registry(settings, names.namespace), "promoted", force=force)
+    _end(store.open(), "promoted", force=force)
 
 
-def abort(names: Names, settings: RegistrySettings) -> None:
+def abort(store: Store) -> None:
     """Withdraw the candidate."""
-    _end(open_registry(settings, names.namespace), "aborted", force=True)
+    _end(store.open(), "aborted", force=True)
 
 
 def _look(registry: Registry) -> tuple[Deployment, Evidence | None]:

@@ -9,7 +9,8 @@ from textcls.terminal.printing import console, table
 def print_table(columns: str, rows: Iterable[Iterable[object]], style: str = "") -> None:
     """`columns` is the headings with | between them; one that starts with > is set flush right."""
     headings = columns.split("|")
-    grid = table([h.lstrip(">") for h in headings], ([str(cell) for cell in row] for row in rows))
+    cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
+    grid = table([h.lstrip(">") for h in headings], cells)
     for column, heading in zip(grid.columns, headings, strict=True):
         column.justify, column.style = "right" if heading.startswith(">") else "left", style
     console().print(grid)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import subprocess
 import sys
 import tempfile
 import time
@@ -9,25 +10,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from textcls.errors import TextclsError
 from textcls.terminal.settings import leaves, setting, variable
-from workers.demo.servers import (
-    EMBEDDED_API_VERSION,
-    Child,
-    child,
-    embedded_broker,
-    free_port,
-    redis_command,
-)
+from workers.demo.servers import EMBEDDED_API_VERSION, embedded_broker, free_port, redis_command
 from workers.kafka.cluster import Cluster
 from workers.runtime.settings import KafkaSettings, Names, RedisSettings
 from workers.store.connection import StoreError, address, reaching
 from workers.store.registry import RegistrySettings, open_registry
 
 EMBEDDED = "embedded"
-_SERVICE_SETTINGS = {"metrics_port": 0, "console_port": 0, "idf_interval": 5}
 
 
 @dataclass(frozen=True)
@@ -47,7 +38,7 @@ class Pipeline:
         self, cleanup: ExitStack, prefix: str, kafka: KafkaSettings, redis: RedisSettings
     ) -> None:
         self._cleanup = cleanup
-        self._children: list[Child] = []
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="textcls-")))
         self.names = Names(f"{prefix}.demo-{secrets.token_hex(4)}")
         self._start_kafka(kafka)
@@ -89,8 +80,15 @@ class Pipeline:
         if not own:
             self._cleanup.callback(self._delete_keys)
 
-    def start_services(self) -> None:
-        values = {"namespace": self.names.namespace, "model_dir": self._folder, **_SERVICE_SETTINGS}
+    def start_services(self) -> str:
+        """Start a worker and a monitor, and return the console's address."""
+        values: dict[str, object] = {
+            "namespace": self.names.namespace,
+            "model_dir": self._folder,
+            "metrics_port": 0,
+            "console_port": free_port(),
+            "idf_interval": 5,
+        }
         for group in (self.kafka, self._redis):
             values |= {
                 member.name: getattr(group, member.name) for member, _ in leaves(type(group))
@@ -101,23 +99,26 @@ class Pipeline:
                 env[variable(name)] = str(value.absolute() if isinstance(value, Path) else value)
         for service in ("worker", "monitor"):
             self._start(service, [sys.executable, "-P", "-m", "workers", service], env)
+        return f"http://127.0.0.1:{values['console_port']}/"
 
     def _start(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
-        self._children.append(self._cleanup.enter_context(child(name, command, self._folder, env)))
+        """The child stays in our process group, so a closed terminal ends it too."""
+        with (self._folder / f"{name}.log").open("wb") as log:
+            self._children[name] = child = subprocess.Popen(
+                command, env=env, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self._cleanup.callback(child.wait)
+        self._cleanup.callback(child.kill)  # all that it holds is about to be deleted
 
     def check(self) -> None:
-        for each in self._children:
-            each.check()
+        for name, child in self._children.items():
+            if child.poll() is not None:
+                log = (self._folder / f"{name}.log").read_text(errors="replace") or "no message"
+                raise TextclsError(f"the demo's {name} stopped: {log.splitlines()[-1]}")
 
     def describe_servers(self) -> str:
         broker = "an embedded broker" if self.embedded else f"Kafka at {self.kafka.kafka_bootstrap}"
         return f"{broker}, Redis at {address(self.registry.redis)}"
-
-    def console_url(self) -> str | None:
-        for line in self._children[-1].lines():
-            if '"serving the console"' in line:
-                return str(msgspec.json.decode(line)["url"])
-        return None
 
     def _delete_topics(self) -> None:
         with suppress(TextclsError), Cluster(self.kafka) as cluster:

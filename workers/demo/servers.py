@@ -1,55 +1,20 @@
-"""The demo's own broker and Redis, and its child processes."""
+"""The demo's own broker and Redis."""
 
 import logging
 import shutil
 import socket
-import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 lazy from confluent_kafka import Producer
 
-from textcls.errors import ConfigError, TextclsError
+from textcls.errors import ConfigError
 
 _INSTALL = "install the demo extra, as in pip install '.[demo]'"
 # The newest protocol that kafka-python and the embedded broker agree on.
 EMBEDDED_API_VERSION = "2.3"
-
-
-@dataclass(frozen=True)
-class Child:
-    name: str
-    process: subprocess.Popen[bytes]
-    log: Path
-
-    def lines(self) -> list[str]:
-        return self.log.read_text(errors="replace").splitlines()
-
-    def check(self) -> None:
-        if self.process.poll() is not None:
-            last = (self.lines() or ["no message"])[-1]
-            raise TextclsError(f"the demo's {self.name} stopped: {last}")
-
-
-@contextmanager
-def child(
-    name: str, command: Sequence[str], folder: Path, env: Mapping[str, str] | None = None
-) -> Iterator[Child]:
-    """It stays in our process group, so a closed terminal ends it too."""
-    log = folder / f"{name}.log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
-    try:
-        yield Child(name, process, log)
-    finally:
-        # All that it holds is about to be deleted.
-        process.kill()
-        process.wait()
 
 
 def free_port() -> int:

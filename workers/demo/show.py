@@ -50,35 +50,34 @@ class Show:
 
     def run(self, documents: Sequence[Document], seconds: float, rate: float) -> None:
         few, training, held_out = split(documents)
-        self._done(f"Using {self._pipeline.describe_servers()}")
+        self._console.print(f" Using {self._pipeline.describe_servers()}")
         first = self._train(few)
         self._pipeline.registry.publish(first)
         # Compiles the monitor's kernels once, here, so that it doesn't stall on them later.
         guarded_idf(first, first.tally(first.sample))
-        self._pipeline.start_services()
+        console_url = self._pipeline.start_services()
         second = self._train(training)
         with self._console.status("Starting the worker and the monitor"):
             traffic = Traffic(self._cleanup, self._pipeline, held_out)
             self._wait_for_first_verdict(traffic)
-        self._done(f"Streaming {len(held_out):,} held-out documents in a loop, paced by --rate")
+        self._console.print(
+            f" Streaming {len(held_out):,} held-out documents in a loop, paced by --rate"
+        )
         views = [
             ModelView(first.version, len(few), "magenta"),
             ModelView(second.version, len(training), "cyan"),
         ]
         classes = [label for label, _ in Counter(d.label for d in held_out).most_common() if label]
-        scene = Scene(views, classes, self._pipeline.console_url() or "")
+        scene = Scene(views, classes, console_url)
         if not self._console.is_terminal:
-            self._done(f"Console: {scene.console_url}")
+            self._console.print(f" Console: {scene.console_url}")
         self._stream(scene, traffic, second, seconds, rate)
 
     def _train(self, documents: Sequence[Document]) -> Model:
         with self._console.status(f"Training on {len(documents):,} rows (a first run compiles)"):
             model = train(documents, preset="fast")
-        self._done(f"Trained model {model.version} on {len(documents):,} rows")
+        self._console.print(f" Trained model {model.version} on {len(documents):,} rows")
         return model
-
-    def _done(self, text: str) -> None:
-        self._console.print(f" {text}")
 
     def _wait_for_first_verdict(self, traffic: Traffic) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -22,7 +22,7 @@ class LagWatcher(Background):
     `lost` counts on while Redis is away, from this process's own copy of each ledger.
     """
 
-    def __init__(self, kafka: KafkaSettings, names: Names, redis: Redis | None = None) -> None:
+    def __init__(self, kafka: KafkaSettings, names: Names, redis: Redis) -> None:
         super().__init__("lag watcher", 1.0)
         self._cluster, self._names, self._redis = Cluster(kafka), names, redis
         self._topics = names.topics_by_group
@@ -47,10 +47,9 @@ class LagWatcher(Background):
         self._cluster.close()
 
     def _update(self, group: str) -> Ledger:
-        if self._redis:
+        with suppress(StoreError):
             store = LossStore(self._redis, self._names.namespace, group)
-            with suppress(StoreError):
-                return store.update(partial(self._look, group))
+            return store.update(partial(self._look, group))
         ledger = self._look(group, self._ledgers[group])
         ledger.revision += 1
         return ledger
