@@ -7,26 +7,28 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from ctypes import c_uint64
+from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing.connection import Connection
 
 from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.registry import Collector
 
 from textcls.errors import TextclsError
+from workers.kafka.waits import in_background
 from workers.runtime.endpoints import Health
 from workers.runtime.signals import stop_on_signals
 
 Expose = Callable[[CollectorRegistry, Callable[[], Health]], AbstractContextManager[object]]
 Service = Callable[[threading.Event, Expose], None]
+Report = tuple[Health, list[Metric]]
 
-_ANSWER_SECONDS = 2.0
-_TICK_SECONDS = 0.5
+_TICK_SECONDS = 0.25
+_LATE_SECONDS = 2.0
 # How long a process may show no sign of life: once it runs, and while Python starts it.
 _SILENT_SECONDS, _STARTING_SECONDS = 15.0, 120.0
 # The manual asks for 30 s between SIGTERM and SIGKILL.
 _STOP_SECONDS = 25.0
+_STARTING = Health(True, False, "starting")
 
 log = logging.getLogger(__name__)
 
@@ -50,53 +52,43 @@ def supervise(service: Service, processes: int, stop: threading.Event, expose: E
 
 
 class _Child:
+    """Sends its health and metrics at each tick, and the message of an error that ends it."""
+
     def __init__(self, service: Service) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._errors = context.SimpleQueue()
-        self._pulse = context.RawValue(c_uint64)
-        self._last_pulse = self._silent_ticks = 0
-        arguments = service, theirs, self._errors.put, self._pulse
-        self.process = context.Process(target=_serve, args=arguments)
+        pipe, theirs = context.Pipe(duplex=False)
+        self.process = context.Process(target=_serve, args=(service, theirs))
         self.process.start()
         theirs.close()
-        self._lock = threading.Lock()
-        self._owes_answer = False
-        self._has_answered = False
+        self._report: Report | None = None
+        # Counted in ticks: processes that were frozen with their supervisor have not hung.
+        self._silence = 0.0
+        self._last_words = in_background(lambda: self._listen(pipe))
 
-    def report(self) -> tuple[Health, list[Metric]]:
-        with self._lock, suppress(OSError, EOFError):
-            if self._owes_answer and self._pipe.poll():
-                self._pipe.recv()
-                self._owes_answer = False
-            if not self._owes_answer:
-                self._pipe.send_bytes(b"")
-                self._owes_answer = True
-            if self._pipe.poll(_ANSWER_SECONDS if self._has_answered else 0.2):
-                answer: tuple[Health, list[Metric]] = self._pipe.recv()
-                self._owes_answer, self._has_answered = False, True
-                return answer
-            if self._has_answered:
-                return Health(False, False, "a process doesn't answer"), []
-        return Health(True, False, "starting"), []
+    def report(self) -> Report:
+        if self._report and self._silence > _LATE_SECONDS:
+            return Health(False, False, "a process doesn't answer"), []
+        return self._report or (_STARTING, [])
 
     def check(self) -> int | None:
         """Call once a tick. Return the exit status of a process that needs replacing."""
-        status, pulse = self.process.exitcode, self._pulse.value
-        if status is None:
-            # Ticks, not the clock: processes that were frozen with their supervisor have not hung.
-            self._silent_ticks = self._silent_ticks + 1 if pulse == self._last_pulse else 0
-            self._last_pulse = pulse
-            if self._silent_ticks * _TICK_SECONDS > (
-                _SILENT_SECONDS if pulse else _STARTING_SECONDS
-            ):
+        if (status := self.process.exitcode) is None:
+            self._silence += _TICK_SECONDS
+            if self._silence > (_SILENT_SECONDS if self._report else _STARTING_SECONDS):
                 log.warning("killing a silent process", extra={"child": self.process.pid})
                 self.process.kill()
-        elif not self._errors.empty():
-            raise TextclsError(self._errors.get())
-        elif status > 0 and not pulse:
+        elif error := self._last_words.result():
+            raise TextclsError(error)
+        elif status > 0 and not self._report:
             raise TextclsError("a worker process could not start")
         return status
+
+    def _listen(self, pipe: Connection) -> str | None:
+        with pipe, suppress(EOFError, OSError):
+            while not isinstance(message := pipe.recv(), str):
+                self._report, self._silence = message, 0.0
+            return message
+        return None
 
     def ask_to_stop(self) -> None:
         if self.process.pid and self.process.is_alive():
@@ -110,7 +102,7 @@ class _Family(Collector):
 
     def health(self) -> Health:
         """Return the worst."""
-        return min((c.report()[0] for c in self.children), default=Health(True, False, "starting"))
+        return min((c.report()[0] for c in self.children), default=_STARTING)
 
     def collect(self) -> Iterator[Metric]:
         merged: dict[str, Metric] = {}
@@ -132,34 +124,30 @@ class _Family(Collector):
             child.process.kill()
 
 
-def _serve(
-    service: Service, pipe: Connection, report_error: Callable[[str], None], pulse: c_uint64
-) -> None:
-    stop = stop_on_signals()
+def _serve(service: Service, pipe: Connection) -> None:
+    stop, sending = stop_on_signals(), threading.Lock()
 
-    def show_life() -> None:
+    def send(message: Report | str) -> None:
+        try:
+            with sending:
+                pipe.send(message)
+        except OSError:
+            stop.set()  # the supervisor is gone
+
+    def report(registry: CollectorRegistry, health: Callable[[], Health]) -> None:
         while True:
-            pulse.value += 1
+            send((health(), list(registry.collect())))
             time.sleep(_TICK_SECONDS)
 
-    def answer(registry: CollectorRegistry, health: Callable[[], Health]) -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                pipe.recv_bytes()
-                pipe.send((health(), list(registry.collect())))
-        stop.set()  # the supervisor is gone
+    def expose(registry: CollectorRegistry, health: Callable[[], Health]) -> nullcontext[None]:
+        threading.Thread(target=report, args=(registry, health), daemon=True).start()
+        return nullcontext()
 
-    @contextmanager
-    def expose(registry: CollectorRegistry, health: Callable[[], Health]) -> Iterator[None]:
-        threading.Thread(target=answer, args=(registry, health), daemon=True).start()
-        yield
-
-    threading.Thread(target=show_life, daemon=True).start()
     try:
         service(stop, expose)
     except TextclsError as error:
-        report_error(str(error))
+        send(str(error))
         raise SystemExit(1) from None
     except Exception as error:
-        report_error(f"a worker process failed ({type(error).__name__})")
+        send(f"a worker process failed ({type(error).__name__})")
         raise
