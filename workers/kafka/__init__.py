@@ -1,32 +1,33 @@
 """Kafka, behind one port with an adapter for each client library."""
 
 from collections.abc import Sequence
-from types import ModuleType
+from dataclasses import replace
 
-from workers.kafka.port import Consumer, KafkaError, Producer, SizeLimits
+from workers.kafka.port import HeaderNameError, KafkaError, Producer, SizeLimits
 from workers.runtime.settings import KafkaSettings
 lazy import workers.kafka.confluent as confluent
 lazy import workers.kafka.kafka_python as kafka_python
-lazy from workers.kafka.topic_watch import TopicWatch
+lazy from workers.kafka.consumer import Consumer
 
 
 def open_consumer(settings: KafkaSettings, group: str, topics: Sequence[str]) -> Consumer:
-    watch = TopicWatch(settings, topics)
-    try:
-        consumer: Consumer = _adapter(settings).GroupConsumer(settings, group, watch)
-    except KafkaError:
-        watch.finish()
-        raise
-    return consumer
+    if settings.kafka_client == "confluent":
+        return confluent.GroupConsumer(settings, group, topics)
+    return kafka_python.GroupConsumer(settings, group, topics)
 
 
 def open_producer(
     settings: KafkaSettings, limits: SizeLimits | None = None, transactional_id: str | None = None
 ) -> Producer:
-    adapter = _adapter(settings)
-    producer: Producer = adapter.BatchProducer(settings, limits or SizeLimits(), transactional_id)
-    return producer
+    if settings.kafka_client == "confluent":
+        return confluent.BatchProducer(settings, limits or SizeLimits(), transactional_id)
+    return kafka_python.BatchProducer(settings, limits or SizeLimits(), transactional_id)
 
 
-def _adapter(settings: KafkaSettings) -> ModuleType:
-    return confluent if settings.kafka_client == "confluent" else kafka_python
+def settings_after(error: KafkaError, settings: KafkaSettings) -> KafkaSettings:
+    """Return the settings to connect again with.
+
+    The producer changes too: a transaction takes group metadata only from its own library.
+    """
+    unreadable = isinstance(error, HeaderNameError)
+    return replace(settings, kafka_client="confluent") if unreadable else settings

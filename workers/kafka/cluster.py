@@ -1,7 +1,7 @@
-"""Topics, lag and plain reads. None is on the hot path, so kafka-python serves both clients."""
+"""Topics, lag and plain reads: the same code whichever client the services run on."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -10,23 +10,14 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.structs import TopicPartition
 
-from workers.kafka.fallback import HeaderNameError
-from workers.kafka.kafka_python_clients import (
-    connect,
-    new_consumer,
-    poll_batch,
-    positions,
-    translated,
-)
+from workers.kafka.kafka_python_clients import connect, new_consumer, positions, translated
 from workers.kafka.port import KafkaError, is_foreign
-from workers.kafka.waits import CLOSE_SECONDS, bounded
+from workers.kafka.waits import bounded, close_quietly
 from workers.messages.records import Batch, Offsets, Partition
 from workers.runtime.settings import KafkaSettings
-lazy from workers.kafka.confluent_reader import ConfluentReader
+lazy from workers.kafka.confluent import PlainReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
-_POLL_RECORDS = 5000
-_POLL_SECONDS = 0.2
 # Kafka's default lets a lone replica acknowledge a write. Some hosted clusters refuse the setting.
 _TWO_IN_SYNC = {"configs": {"min.insync.replicas": "2"}}
 _WRONG_SHAPE = (
@@ -63,7 +54,6 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        self._readers: dict[str | None, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -72,11 +62,9 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
-        clients = [*self._readers.values(), self.__dict__.pop("_admin", None)]
-        self._readers.clear()
-        for client in filter(None, clients):
-            with suppress(errors.KafkaError, OSError):
-                bounded(CLOSE_SECONDS, client.close)
+        for name in ("_consumer", "_admin"):
+            if client := self.__dict__.pop(name, None):
+                close_quietly(client.close)
 
     def partitions(self, topic: str) -> list[int]:
         """Return the topic's partitions: none if it doesn't exist."""
@@ -103,7 +91,7 @@ class Cluster:
         """Raise unless the topics exist, or the broker creates them as it would for any client."""
         if missing := self._missing(topics):
             with suppress(KafkaError), translated(self._settings, "find topics"):
-                self._reader(None).beginning_offsets([TopicPartition(t, 0) for t in missing], 1000)
+                self._consumer.beginning_offsets([TopicPartition(t, 0) for t in missing], 1000)
         if missing := self._missing(missing):
             raise KafkaError(
                 f"Kafka has no topic {', '.join(missing)}: run `textcls topics create`"
@@ -146,8 +134,8 @@ class Cluster:
             return {}
         committed = self.committed(group, topics)
         with translated(self._settings, "read offsets"):
-            starts = self._reader(None).beginning_offsets(places)
-            ends = self._reader(None).end_offsets(places)
+            starts = self._consumer.beginning_offsets(places)
+            ends = self._consumer.end_offsets(places)
         if any(self.topic_id(topic) != known for topic, known in ids.items()):
             return self.lag(group, topics)  # the offsets may be those of two topics
         return {p: Lag(starts[p], committed.get(p), ends[p], ids[p.topic] or "") for p in places}
@@ -175,7 +163,7 @@ class Cluster:
     def ends(self, topic: str) -> Offsets:
         places = self._places(topic)
         with translated(self._settings, f"read {topic}"):
-            return dict(self._reader(None).end_offsets(places))
+            return dict(self._consumer.end_offsets(places))
 
     def fetch(self, topic: str, partition: int, offset: int) -> Batch:
         """Return one record, or none if it is gone."""
@@ -201,57 +189,33 @@ class Cluster:
         record. With `follow` there is no end, and an idle topic yields empty batches.
         """
         self.require(topic)
-        places = self._places(topic)
+        ends = self.ends(topic)
         with translated(self._settings, f"read {topic}"):
-            reader = self._reader(topic)
-            reader.assign(places)
-            ends = reader.end_offsets(places)
             if since_ms is None:
-                firsts = reader.beginning_offsets(places)
+                firsts = self._consumer.beginning_offsets(list(ends))
             else:
-                found = reader.offsets_for_times(dict.fromkeys(places, since_ms))
-                firsts = {p: found[p].offset if found[p] else ends[p] for p in places}
-            firsts = {p: (starts or {}).get(p, firsts[p]) for p in places}
-            for place in places:
-                reader.seek(place, firsts[place])
+                found = self._consumer.offsets_for_times(dict.fromkeys(ends, since_ms))
+                firsts = {p: found[p].offset if found[p] else ends[p] for p in ends}
         heard = time.monotonic()
-        with closing(self._poll(topic, reader, firsts)) as polls:
-            for batch, reached in polls:
+        with closing(PlainReader(self._settings, firsts | (starts or {}))) as reader:
+            while follow or any(reader.positions[p] < end for p, end in ends.items()):
+                batch = reader.poll()
                 if not batch and time.monotonic() - heard > self._settings.kafka_timeout:
-                    with translated(self._settings, f"read {topic}"):
-                        reader.end_offsets(places)  # an outage must not look like an idle topic
+                    self.ends(topic)  # an outage must not look like an idle topic
                     heard = time.monotonic()
                 if not follow:
                     rows = enumerate(zip(batch.partitions, batch.offsets, strict=True))
                     batch = batch.take([row for row, (p, at) in rows if at < ends[topic, p]])
                 if batch or follow:
                     yield batch
-                if not follow and all(reached[p] >= ends[p] for p in places):
-                    return
-
-    def _poll(self, topic: str, reader: Any, starts: Offsets) -> Generator[tuple[Batch, Offsets]]:
-        """Yield each poll's records, and where the next would start."""
-        reached = starts
-        with suppress(HeaderNameError), translated(self._settings, f"read {topic}"):
-            yield Batch(), reached
-            while True:
-                batch = poll_batch(reader, _POLL_RECORDS, _POLL_SECONDS)
-                reached = reached | batch.next_offsets()
-                # A position also passes transaction markers, but is unknown during a failover.
-                reached = {p: reader.position(p, 1000) or at for p, at in reached.items()}
-                yield batch, reached
-        with closing(ConfluentReader(self._settings, reached)) as other:
-            while True:
-                yield other.poll(_POLL_RECORDS, _POLL_SECONDS), other.positions
 
     @cached_property
     def _admin(self) -> Any:
         return connect(KafkaAdminClient, self._settings)
 
-    def _reader(self, topic: str | None) -> Any:
-        if topic not in self._readers:
-            self._readers[topic] = new_consumer(self._settings, None)
-        return self._readers[topic]
+    @cached_property
+    def _consumer(self) -> Any:
+        return new_consumer(self._settings, None)
 
     def _create(self, topic: str, shapes: Sequence[dict[str, Any]]) -> None:
         """Take the first shape that the cluster allows."""

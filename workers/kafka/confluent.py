@@ -13,7 +13,7 @@ import confluent_kafka
 from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
 
-from workers.kafka.member import Member
+from workers.kafka.consumer import Consumer
 from workers.kafka.port import (
     LARGEST_RESPONSE,
     METADATA_MS,
@@ -25,8 +25,7 @@ from workers.kafka.port import (
     gather,
     stamp,
 )
-from workers.kafka.topic_watch import TopicWatch
-from workers.kafka.waits import CLOSE_SECONDS, bounded
+from workers.kafka.waits import bounded, close_quietly
 from workers.messages.records import Batch, Headers, Offsets, Partition
 from workers.runtime.settings import KafkaSettings
 
@@ -41,6 +40,7 @@ _LARGEST_MESSAGE = 10**9
 _LONGEST_SOCKET_MS = 300_000
 # librdkafka expands a whole fetch at once, however full its queue is, so fetches are small.
 _FETCH_BYTES = 64 * 1024
+_DIAGNOSIS_SECONDS = 1.5
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -61,6 +61,22 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "sasl.password": settings.kafka_password,
     }
     return {name: value for name, value in options.items() if value is not None}
+
+
+def connection_failure(settings: KafkaSettings) -> str | None:
+    """Try to connect, and return the cause if that fails. kafka-python only logs that."""
+    errors: list[Code] = []
+    deadline = time.monotonic() + min(_DIAGNOSIS_SECONDS, settings.kafka_timeout)
+    with suppress(KafkaException):
+        options = connection_options(settings) | {"error_cb": errors.append}
+        client = confluent_kafka.Producer(options)
+        while time.monotonic() < deadline:
+            client.poll(0.05)
+            # A refused login can look like a broken connection at first, so those are waited out.
+            for error in errors:
+                if error.code() in (Code._AUTHENTICATION, Code._SSL, Code._RESOLVE):
+                    return error.str()
+    return next((error.str() for error in errors if error.code() != Code._ALL_BROKERS_DOWN), None)
 
 
 def reading_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -97,9 +113,35 @@ def _translated(settings: KafkaSettings, action: str, topic: str | None = None) 
         raise KafkaError(settings.failure(action, "no answer in time")) from None
 
 
-class GroupConsumer(Member):
-    def __init__(self, settings: KafkaSettings, group: str, watch: TopicWatch) -> None:
-        self._settings = settings
+class PlainReader:
+    """Reads committed records from `starts` on, in no group. `positions` says how far it has got.
+
+    Unlike kafka-python, it can read every record: see `HeaderNameError`.
+    """
+
+    def __init__(self, settings: KafkaSettings, starts: Offsets) -> None:
+        self.positions, self._settings = dict(starts), settings
+        group = {"group.id": "textcls.reader"}  # required, but never joined
+        with _translated(settings, "connect"):
+            self._consumer = confluent_kafka.Consumer(reading_options(settings) | group)
+            self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
+
+    def poll(self) -> Batch:
+        with _translated(self._settings, "read"):
+            if (first := self._consumer.poll(0.2)) is None:
+                return Batch()
+            batch, ends = _read_from(first, self._consumer, 5000, Code.GROUP_AUTHORIZATION_FAILED)
+        for place, offset in (*ends.items(), *batch.next_offsets().items()):
+            self.positions[place] = max(self.positions[place], offset)
+        return batch
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+
+class GroupConsumer(Consumer):
+    def _join(self, group: str, topics: list[str]) -> None:
+        settings = self._settings
         self._ends: Offsets = {}
         self._revoked = False
         # Closing must not free the client under a commit that was given up on.
@@ -118,10 +160,7 @@ class GroupConsumer(Member):
         }
         with _translated(settings, "connect"):
             self._consumer = confluent_kafka.Consumer(reading_options(settings) | options)
-            self._consumer.subscribe(
-                list(watch.ids), on_assign=self._on_assign, on_revoke=self._on_revoke
-            )
-        super().__init__(watch)
+            self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def _read(self, max_records: int, timeout: float) -> Batch:
         with _translated(self._settings, "read"):
@@ -172,8 +211,7 @@ class GroupConsumer(Member):
             with self._in_use:
                 self._consumer.close()
 
-        with suppress(KafkaException, KafkaError, TimeoutError):
-            bounded(CLOSE_SECONDS, close)
+        close_quietly(close)
         super().close()
 
     def _on_revoke(self, consumer: object, partitions: object) -> None:
@@ -186,14 +224,9 @@ class GroupConsumer(Member):
         for start in starts:
             if start.error:
                 raise KafkaException(start.error)
-        consumer.assign(
-            [
-                start
-                if self._watch.trusts(start.topic, start.metadata)
-                else TopicPartition(start.topic, start.partition, OFFSET_BEGINNING)
-                for start in starts
-            ]
-        )
+            if not self._trusts(start.topic, start.metadata):
+                start.offset = OFFSET_BEGINNING
+        consumer.assign(starts)
         self._joining_since, self._last_error = None, "no answer in time"
 
     def _on_commit(self, error: Code | None, places: list[TopicPartition]) -> None:
@@ -291,11 +324,12 @@ class BatchProducer:
             self._producer.purge()
             self._producer.flush(0)
 
-        with suppress(KafkaException, TimeoutError):
-            bounded(CLOSE_SECONDS, close)
+        close_quietly(close)
 
 
-def _read_from(first: Message, consumer: Any, max_records: int) -> tuple[Batch, Offsets]:
+def _read_from(
+    first: Message, consumer: Any, max_records: int, harmless: int | None = None
+) -> tuple[Batch, Offsets]:
     """Return the records, and the ends that were reached, which may lie past aborted records."""
     rest = gather(
         lambda n: consumer.consume(n, 0), lambda some: sum(map(len, some)), max_records - 1
@@ -303,16 +337,15 @@ def _read_from(first: Message, consumer: Any, max_records: int) -> tuple[Batch, 
     messages: list[Any] = [first, *rest]
     ends: Offsets = {}
     events: list[Any] = list(filter(Message.error, messages))
-    if events:
-        for event in events:
-            if event.error().code() != Code._PARTITION_EOF:
-                raise KafkaException(event.error())
+    for event in events:
+        if event.error().code() == Code._PARTITION_EOF:
             ends[event.topic(), event.partition()] = event.offset()
-        messages = list(filterfalse(Message.error, messages))
-    return to_batch(messages), ends
+        elif event.error().code() != harmless:
+            raise KafkaException(event.error())
+    return _to_batch(list(filterfalse(Message.error, messages)) if events else messages), ends
 
 
-def to_batch(messages: list[Message]) -> Batch:
+def _to_batch(messages: list[Message]) -> Batch:
     def column(accessor: Any) -> list[Any]:
         return list(map(accessor, messages))
 

@@ -10,18 +10,16 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaProducer, errors
 from kafka.structs import MemberState, TopicPartition
 
+from workers.kafka.consumer import Consumer
 from workers.kafka.kafka_python_clients import (
-    close_producer,
     connect,
     new_consumer,
     poll_batch,
     positions,
     translated,
 )
-from workers.kafka.member import Member
 from workers.kafka.port import KafkaError, SizeLimits, TopicIds
-from workers.kafka.topic_watch import TopicWatch
-from workers.kafka.waits import CLOSE_SECONDS, bounded, in_background
+from workers.kafka.waits import bounded, close_quietly, in_background
 from workers.messages.records import Batch, Headers, Offsets, Partition
 from workers.runtime.settings import KafkaSettings
 lazy from workers.kafka.partitioner import key_partitions
@@ -40,17 +38,15 @@ class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
         self.revoked = False
 
 
-class GroupConsumer(Member):
-    def __init__(self, settings: KafkaSettings, group: str, watch: TopicWatch) -> None:
-        self._settings, topics = settings, list(watch.ids)
+class GroupConsumer(Consumer):
+    def _join(self, group: str, topics: list[str]) -> None:
         self._assignments = _Assignments()
-        self._consumer = new_consumer(settings, group)
+        self._consumer = new_consumer(self._settings, group)
         self._consumer.subscribe(topics, listener=self._assignments)
         # A member that joins before it knows the partitions must join again: see `_is_member`.
         with suppress(errors.KafkaError):
             self._consumer.beginning_offsets([TopicPartition(t, 0) for t in topics], 2000)
         self._was_member = time.monotonic()
-        super().__init__(watch)
 
     def _read(self, max_records: int, timeout: float) -> Batch:
         with translated(self._settings, "read"):
@@ -93,8 +89,7 @@ class GroupConsumer(Member):
         return self._consumer.group_metadata()
 
     def close(self) -> None:
-        with suppress(errors.KafkaError, OSError):
-            bounded(CLOSE_SECONDS, lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
+        close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
         super().close()
 
     def _is_member(self) -> bool:
@@ -117,7 +112,7 @@ class GroupConsumer(Member):
         patience = self._settings.offsets_timeout_ms
         for partition in self._consumer.assignment():
             committed = self._consumer.committed(partition, metadata=True, timeout_ms=patience)
-            if committed is None or not self._watch.trusts(partition.topic, committed.metadata):
+            if committed is None or not self._trusts(partition.topic, committed.metadata):
                 self._consumer.seek_to_beginning(partition)
             else:
                 self._consumer.seek(partition, committed.offset)
@@ -196,7 +191,15 @@ class BatchProducer:
             bounded(self._settings.kafka_timeout, self._producer.commit_transaction)
 
     def close(self) -> None:
-        close_producer(self._producer)
+        def close_later() -> None:
+            self._producer.flush()
+            self._producer.close(timeout=0)
+
+        try:
+            self._producer.close(timeout=0)
+        except errors.KafkaError, OSError:
+            # One that holds unanswered records won't close until they arrive or expire.
+            in_background(close_later)
 
 
 def _blame(future: Any) -> int:

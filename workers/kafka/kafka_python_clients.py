@@ -1,9 +1,8 @@
 """Making kafka-python's clients, and reading their records and errors."""
 
 import gc
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -11,22 +10,22 @@ from typing import Any
 from kafka import KafkaConsumer, errors
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from workers.kafka.fallback import HeaderNameError
 from workers.kafka.port import (
     FETCH_BYTES,
     LARGEST_RESPONSE,
     METADATA_MS,
     CorruptLogError,
+    HeaderNameError,
     KafkaError,
     TooLargeError,
     TopicIds,
     gather,
     stamp,
 )
-from workers.kafka.waits import CLOSE_SECONDS, bounded
+from workers.kafka.waits import close_quietly
 from workers.messages.records import Batch, Offsets
 from workers.runtime.settings import KafkaSettings
-lazy from workers.kafka.diagnosis import connection_failure
+lazy from workers.kafka.confluent import connection_failure
 
 _SHORT_TRIES = 4
 _SIZES = attrgetter("serialized_key_size", "serialized_value_size", "serialized_header_size")
@@ -61,8 +60,7 @@ def _connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
         return kind(**_connection_options(settings), **options, kafka_client=network)
     except errors.KafkaError, OSError:
         while networks:
-            with suppress(errors.KafkaError, OSError):
-                bounded(CLOSE_SECONDS, networks.pop().close)
+            close_quietly(networks.pop().close)
         raise
 
 
@@ -103,20 +101,6 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         receive_message_max_bytes=LARGEST_RESPONSE,
         metrics_enabled=False,
     )
-
-
-def close_producer(producer: Any) -> None:
-    """One that holds unanswered records won't close, so it is closed once they arrive or expire."""
-
-    def close_later() -> None:
-        with suppress(errors.KafkaError, OSError):
-            producer.flush()
-            producer.close(timeout=0)
-
-    try:
-        producer.close(timeout=0)
-    except errors.KafkaError, OSError:
-        threading.Thread(target=close_later, daemon=True).start()
 
 
 def poll_batch(consumer: Any, max_records: int, timeout: float) -> Batch:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from textcls.errors import TextclsError
-from workers.messages.records import Batch, Headers, Offsets, Partition
+from workers.messages.records import Headers, Offsets
 
 # None for a topic that is missing, and empty from a broker before Kafka 2.8, which has no ids.
 TopicIds = Mapping[str, str | None]
@@ -31,6 +31,14 @@ class TooLargeError(KafkaError):
     def __init__(self, message: str, topic: str | None) -> None:
         super().__init__(message)
         self.topic = topic
+
+
+class HeaderNameError(KafkaError):
+    """kafka-python met a header whose name is not UTF-8, which brokers don't check.
+
+    It gives up on the rest of the stored batch, so seeking past the record would lose its
+    neighbours. librdkafka reads them all.
+    """
 
 
 class CorruptLogError(TextclsError):
@@ -73,47 +81,6 @@ def is_foreign(metadata: str | None, topic_id: str | None) -> bool:
     """Tell whether a commit was for another topic of this name. Other tools stamp nothing."""
     found = (metadata or "").rstrip("\0")  # confluent-kafka ends what it writes with a NUL
     return bool(topic_id) and found.startswith(_STAMP) and found != stamp(topic_id)
-
-
-class Consumer(Protocol):
-    """A member of a consumer group. It reads committed records, from the earliest.
-
-    Partitions change hands only inside `poll`, and after the commits that were started.
-    So commit each batch, or start to, before polling again.
-    """
-
-    confirmed: Offsets  # from `start_commit`, as later polls hear that it succeeded
-    topic_ids: TopicIds
-
-    def poll(self, max_records: int, timeout: float) -> Batch:
-        """Return what has arrived, waiting up to `timeout` seconds only if nothing has.
-
-        Raises soon after a topic is deleted. A new consumer reads its successor from the start.
-        """
-
-    def progress(self, batch: Batch) -> Offsets:
-        """Return what to commit once the last poll's batch, which may be empty, is done.
-
-        Now and then that includes partitions with no record in it, whose position has passed
-        aborted records or transaction markers, or was never committed.
-        """
-
-    def verify_topics(self) -> None:
-        """Raise unless every record so far came from the topics in `topic_ids`."""
-
-    def commit(self, offsets: Offsets, timeout: float | None = None) -> None:
-        """Wait for the broker's answer: for `timeout` seconds, or else as the settings say."""
-
-    def start_commit(self, offsets: Offsets) -> None:
-        """Return at once. A commit that fails is just never confirmed."""
-
-    def assignment(self) -> set[Partition]: ...
-
-    def group_metadata(self) -> object:
-        """Return what lets the broker refuse a transaction from a former member."""
-
-    def close(self) -> None:
-        """Leave the group. Commits nothing, and never raises."""
 
 
 class Producer(Protocol):

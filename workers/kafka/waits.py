@@ -3,8 +3,15 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 
-CLOSE_SECONDS = 3.0
+_CLOSE_SECONDS = 3.0
+
+
+def close_quietly(close: Callable[[], object]) -> None:
+    """A client is mostly closed because it failed, and that failure is the one to report."""
+    with suppress(Exception):
+        bounded(_CLOSE_SECONDS, close)
 
 
 def bounded[Result](seconds: float, call: Callable[[], Result]) -> Result:

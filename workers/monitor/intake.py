@@ -12,10 +12,10 @@ from itertools import compress
 from redis import Redis
 
 from textcls.errors import InputError
-from workers.kafka import open_consumer
+from workers.kafka import open_consumer, settings_after
 from workers.kafka.cluster import Cluster
-from workers.kafka.fallback import settings_after
-from workers.kafka.port import Consumer, KafkaError
+from workers.kafka.consumer import Consumer
+from workers.kafka.port import KafkaError
 from workers.messages.feedback import decode_feedback, decode_labels
 from workers.messages.records import Batch
 from workers.monitor.entries import Outcome

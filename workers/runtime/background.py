@@ -20,14 +20,20 @@ class Background(ABC):
     def finish(self) -> None:  # noqa: B027
         """Runs once on the thread, after the last step."""
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
         self._thread.start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._stop.set()
         # A frozen Redis or a slow load must not hold up a shutdown.
         self._thread.join(timeout=2)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def _repeat(self) -> None:
         while not self._stop.is_set():

@@ -110,7 +110,8 @@ class Registry:
         return data
 
     def load_idf(self, model: Model, epoch: int) -> F32:
-        data = self._require_file(epoch_name(model.version, epoch))
+        if (data := self._file(name := epoch_name(model.version, epoch))) is None:
+            raise RegistryError(f"{name} is not in Redis")
         return unpack_idf(data, len(model.idf), f"epoch {epoch} of model {model.version}")
 
     def missing_files(self, deployment: Deployment) -> list[str]:
@@ -153,13 +154,21 @@ class Registry:
 
         return self._change(edit)
 
-    def promote(self, rollout: str | None) -> bool:
-        """Make the candidate active. Return False, and do nothing, if that rollout has ended."""
-        return self._end_rollout(rollout, promote=True)
+    def end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
+        """Make the candidate active, or withdraw it. Return False if that rollout had ended."""
+        ended = False
 
-    def abort(self, rollout: str | None) -> bool:
-        """Withdraw the candidate. Return False, and do nothing, if that rollout has ended."""
-        return self._end_rollout(rollout, promote=False)
+        def edit(deployment: Deployment, _: float) -> None:
+            nonlocal ended
+            candidate = deployment.candidate if deployment.rollout == rollout else None
+            ended = candidate is not None
+            if candidate and promote:
+                deployment.activate(self._stored(candidate))
+            elif candidate:
+                deployment.end_rollout()
+
+        self._change(edit)
+        return ended
 
     def add_epoch(
         self, version: str, idf: F32, *, documents: int = 0, step: float = 1, changed: float = 0
@@ -255,21 +264,6 @@ class Registry:
                 return record, deployment
             self.restore()
 
-    def _end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
-        ended = False
-
-        def edit(deployment: Deployment, _: float) -> None:
-            nonlocal ended
-            candidate = deployment.candidate if deployment.rollout == rollout else None
-            ended = candidate is not None
-            if candidate and promote:
-                deployment.activate(self._stored(candidate))
-            elif candidate:
-                deployment.end_rollout()
-
-        self._change(edit)
-        return ended
-
     def _change(self, edit: Edit, first: str | None = None) -> Deployment:
         with Switch(self.redis, self._record) as switch:
             while True:
@@ -309,8 +303,3 @@ class Registry:
         with reaching(self.redis):
             data = self.redis.get(self.key("file", name))
         return data if isinstance(data, bytes) else None
-
-    def _require_file(self, name: str) -> bytes:
-        if (data := self._file(name)) is None:
-            raise RegistryError(f"{name} is not in Redis")
-        return data

@@ -85,7 +85,7 @@ def end_rollout(registry: Registry, during: Deployment, action: Action, evidence
             redis.lpush(key, record)
         except OutOfMemoryError:
             log.warning("Redis has no room to record why the rollout ended")
-        ended = registry.promote(rollout) if action == "promoted" else registry.abort(rollout)
+        ended = registry.end_rollout(rollout, promote=action == "promoted")
         # Redis allows these two however full it is.
         if not ended:
             redis.lrem(key, 1, record.decode())

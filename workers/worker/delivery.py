@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
-from workers.kafka.port import Consumer, KafkaError, Producer, SizeLimits
+from workers.kafka.consumer import Consumer
+from workers.kafka.port import KafkaError, Producer, SizeLimits
 from workers.messages.records import Offsets
 from workers.runtime.settings import KafkaSettings, Names
 
@@ -86,12 +87,8 @@ class AtLeastOnce:
         then(readable_at)
 
 
-class ExactlyOnce:
+class ExactlyOnce(AtLeastOnce):
     """A transaction that a crash leaves open is aborted, and its labels are never read."""
-
-    def __init__(self, consumer: Consumer, producer: Producer) -> None:
-        self.consumer = consumer
-        self.producer = producer
 
     def begin(self, offsets: Offsets) -> None:
         # Membership is taken before the work: partitions that are lost meanwhile can't be doubled.
@@ -105,15 +102,6 @@ class ExactlyOnce:
         self.producer.commit_transaction()
         then(time.time())
 
-    def settle(self) -> None:
-        pass
-
-    def finish(self, timeout: float | None = None) -> None:
-        pass
-
-
-Delivery = AtLeastOnce | ExactlyOnce
-
 
 def prepare_topics(kafka: KafkaSettings, names: Names) -> OutputLimits:
     """Check the documents topic, create any output topic that is missing, and read their limits."""
@@ -126,7 +114,7 @@ def prepare_topics(kafka: KafkaSettings, names: Names) -> OutputLimits:
 @contextmanager
 def open_delivery(
     kafka: KafkaSettings, names: Names, sizes: SizeLimits, transactional_id: str | None
-) -> Iterator[Delivery]:
+) -> Iterator[AtLeastOnce]:
     """Join the workers' group. With a transactional id, deliver exactly once."""
     with (
         closing(open_producer(kafka, sizes, transactional_id)) as producer,

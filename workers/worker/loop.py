@@ -9,8 +9,8 @@ from collections import Counter
 from contextlib import suppress
 
 from textcls.errors import TextclsError
+from workers.kafka import settings_after
 from workers.kafka.cluster import Cluster
-from workers.kafka.fallback import settings_after
 from workers.kafka.port import KafkaError, Producer, TooLargeError
 from workers.messages.records import Batch, Offsets, Partition
 from workers.runtime.endpoints import Health
@@ -18,11 +18,11 @@ from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
 from workers.store.reloader import Reloader
 from workers.worker.ceilings import Ceilings
-from workers.worker.delivery import Delivery, OutputLimits, open_delivery, prepare_topics
+from workers.worker.delivery import AtLeastOnce, OutputLimits, open_delivery, prepare_topics
 from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
 from workers.worker.probe import KafkaProbe
-from workers.worker.reporter import MAX_TERMS, Reporter
+from workers.worker.reporter import MAX_TERMS, Reporter, Scored
 from workers.worker.settings import WorkerSettings
 from workers.worker.watchdog import Watchdog
 
@@ -143,13 +143,15 @@ class Worker:
                     log.warning("in the last hour, %s", loss)
 
     def _deliver(
-        self, batch: Batch, offsets: Offsets, delivery: Delivery, limits: OutputLimits
+        self, batch: Batch, offsets: Offsets, delivery: AtLeastOnce, limits: OutputLimits
     ) -> None:
         started = time.time()
         serving = self._reloader.current()
         assert serving  # a reloader never gives up the model that it has
         counts: Counter[str] = Counter()
         to_count, terms_kept = [], 0
+        model, timestamps, topic = serving.active.model, batch.timestamps, self._names.documents
+        topic_id = delivery.consumer.topic_ids[topic] or ""
         delivery.begin(offsets)
         for start in range(0, len(batch), _SLICE):
             keep_terms = self._reporter.wants_counts and terms_kept < MAX_TERMS
@@ -158,18 +160,15 @@ class Worker:
             self._send(output, delivery.producer)
             counts.update(output.counts)
             if output.terms is not None:
-                to_count.append((output.terms, output.scored.partitions, output.scored.offsets))
+                places = output.scored.partitions, output.scored.offsets
+                to_count.append(Scored(model, output.terms, topic, *places, topic_id))
                 terms_kept += len(output.terms.ids)
-
-        model, timestamps = serving.active.model, batch.timestamps
-        topic = self._names.documents
-        topic_id = delivery.consumer.topic_ids[topic] or ""
 
         def committed(readable_at: float) -> None:
             self._last_batch, self._failure, self._failures_in_a_row = time.monotonic(), None, 0
             self.metrics.committed(counts, timestamps, started, readable_at)
-            for terms, partitions, places in to_count:
-                self._reporter.count(model, terms, topic, partitions, places, topic_id)
+            for scored in to_count:
+                self._reporter.count(scored)
             if counts["dead_letter"]:
                 log.warning("dead letters written", extra={"count": counts["dead_letter"]})
 
@@ -199,10 +198,8 @@ class Worker:
         self._note_assignment(set())
         log.warning("starting again from the last commit", extra={"error": self._failure})
         seconds = min(0.1 * 2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF)
-        topic, stated = (
-            error.topic if isinstance(error, TooLargeError) else None,
-            self._probe.limits,
-        )
+        topic = error.topic if isinstance(error, TooLargeError) else None
+        stated = self._probe.limits
         # After a first refusal, connecting again reads the topic's limit afresh, which may do.
         if topic and stated and self._failures_in_a_row > 1 and self._ceilings.lower(topic, stated):
             seconds = 0.1

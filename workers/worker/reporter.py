@@ -23,13 +23,15 @@ REPORT_SECONDS = 2.0
 MAX_TERMS = 500_000
 
 
-class _Committed(NamedTuple):
+class Scored(NamedTuple):
+    """A batch's terms for one model, with a partition and an offset for each row."""
+
     model: Model
-    topic: str
-    topic_id: str
     terms: TermRows
+    topic: str
     partitions: Sequence[int]
     offsets: Sequence[int]
+    topic_id: str = ""
 
 
 class Reporter(Background):
@@ -38,7 +40,7 @@ class Reporter(Background):
         self._reloader, self._registry = reloader, reloader.registry
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._lock = threading.Lock()
-        self._waiting: list[_Committed] = []
+        self._waiting: list[Scored] = []
         self._size = 0
         self.worker_problem: Callable[[], str | None] = lambda: None
 
@@ -47,23 +49,15 @@ class Reporter(Background):
         """While this is false, a batch need not keep its terms."""
         return self._size < MAX_TERMS
 
-    def count(
-        self,
-        model: Model,
-        terms: TermRows,
-        topic: str,
-        partitions: Sequence[int],
-        offsets: Sequence[int],
-        topic_id: str = "",
-    ) -> None:
-        """Hand over a batch, once it is committed: a partition and an offset for each row."""
+    def count(self, batch: Scored) -> None:
+        """Hand over a batch, once it is committed."""
         with self._lock:
-            if self._waiting and self._waiting[0].model is not model:
+            if self._waiting and self._waiting[0].model is not batch.model:
                 # Waiting counts would keep each replaced model in memory until the next report.
                 self._waiting, self._size = [], 0
-            if self.wants_counts and len(terms):
-                self._waiting.append(_Committed(model, topic, topic_id, terms, partitions, offsets))
-                self._size += len(terms.ids) + len(terms) + 100
+            if self.wants_counts and len(batch.terms):
+                self._waiting.append(batch)
+                self._size += len(batch.terms.ids) + len(batch.terms) + 100
 
     def step(self) -> None:
         # The reloader reports an outage.

@@ -10,7 +10,7 @@ from workers.monitor.maintenance import IdfSettings, Maintenance
 from workers.store.heartbeats import live_workers
 from workers.store.reloader import Reloader
 from workers.store.stream import Stream
-from workers.worker.reporter import MAX_TERMS, Reporter
+from workers.worker.reporter import MAX_TERMS, Reporter, Scored
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def stream_100(reloader, model, terms):
 
     def report():
         start = next(starts)
-        reporter.count(model, terms, "topic", [0] * 100, range(start, start + 100))
+        reporter.count(Scored(model, terms, "topic", [0] * 100, range(start, start + 100)))
         reporter.step()
 
     return report
@@ -94,7 +94,7 @@ def test_it_backs_up_what_was_published_from_another_machine(
 def test_a_worker_samples_a_stream_that_outruns_its_reports(reloader, registry, model, terms):
     reporter = Reporter(reloader)
     for start in range(0, 10**6, 100):
-        reporter.count(model, terms, "topic", [0] * 100, range(start, start + 100))
+        reporter.count(Scored(model, terms, "topic", [0] * 100, range(start, start + 100)))
     assert not reporter.wants_counts
     reporter.step()
     assert reporter.wants_counts

@@ -35,7 +35,7 @@ def test_only_a_worse_canary_is_rolled_back_and_only_if_allowed(start, registry)
     ]:
         snapshot = start(mode, wins, losses, **options)
         assert snapshot.evidence.pairs == 140
-        assert registry.abort(snapshot.deployment.rollout)
+        assert registry.end_rollout(snapshot.deployment.rollout, promote=False)
 
     snapshot = start("canary", 0, 40)
     assert snapshot.deployment.candidate is None
@@ -85,7 +85,7 @@ def test_promoting_without_evidence_needs_force(rollout, registry, model, weak_m
 def test_a_full_redis_does_not_stop_a_rollback_from_being_tried(start, registry, monkeypatch):
     rollout = start("canary", 0, 40, auto_rollback=False).deployment.rollout
     tried, later = [], registry.now() + 600
-    monkeypatch.setattr(registry, "abort", tried.append)
+    monkeypatch.setattr(registry, "end_rollout", lambda rollout, promote: tried.append(rollout))
     # The 5m window then has a bucket to subtract, which is a write.
     monkeypatch.setattr(registry, "now", lambda: later)
     registry.redis.config_set("maxmemory", 1)

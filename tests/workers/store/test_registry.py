@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -66,12 +67,12 @@ def test_a_rollout_ends_once_and_only_by_its_own_id(registry, model, weak_model)
     widened = registry.publish(model, "canary", 50)
     assert (widened.rollout, widened.mode, widened.percent) == (first, "canary", 50)
     with ThreadPoolExecutor(4) as monitors:
-        assert sum(monitors.map(registry.abort, [first] * 4)) == 1
+        assert sum(monitors.map(partial(registry.end_rollout, promote=False), [first] * 4)) == 1
     assert registry.deployment().active == weak_model.version
 
     second = registry.publish(model, "canary", 5).rollout
-    assert not registry.promote(first)
-    assert registry.promote(second)
+    assert not registry.end_rollout(first, promote=True)
+    assert registry.end_rollout(second, promote=True)
     after = registry.deployment()
     assert (after.active, after.previous, after.candidate) == (
         model.version,

@@ -61,7 +61,7 @@ def test_a_promoted_candidate_is_not_loaded_again(reloader, registry, model, wea
         "canary",
         10,
     )
-    registry.promote(rollout)
+    registry.end_rollout(rollout, promote=True)
     reloader.step()
     assert reloader.current().active.model is serving.candidate.model
     assert reloader.current().candidate is None
