@@ -14,6 +14,7 @@ from tests.fleet import recreate_topic
 from tests.pipeline import Pipeline, publish
 from tests.servers import wait_until
 from tests.servers.cli import PROGRAM
+from workers.messages.dead_letters import dead_letter
 
 TEXT = "央行宣布降准，股市上涨"
 # The first process to poll never returns.
@@ -91,6 +92,24 @@ def test_a_replay_is_remembered_after_kafka_forgets_it(stack, kafka, pipeline):
     recreate_topic(pipeline, names.dead_letters, 3)
     add_dead_letters(6)
     assert "6 dead letters" in stack.run("dead-letters").stderr
+
+
+@pytest.mark.parametrize("has_checksum", [True, False])
+def test_a_replay_takes_no_other_document_for_an_omitted_one(stack, pipeline, has_checksum):
+    names = pipeline.names
+    pipeline.send([b"the original"], keys=[b"k"])
+    with pipeline.cluster() as cluster:
+        (batch,) = cluster.read(names.documents)
+    *_, headers = dead_letter(batch, 0, "invalid", "", size_limit=0)
+    headers = [header for header in headers if has_checksum or header[0] != "textcls.checksum"]
+    pipeline.send([b""], topic=names.dead_letters, headers=[headers])
+    assert "Replayed 1 " in stack.run("dead-letters", "replay").stdout
+
+    recreate_topic(pipeline, names.documents, 3)
+    pipeline.send([b"another"], keys=[b"k"])
+    again = stack.run("dead-letters", "replay", "--all", check=False)
+    assert again.returncode == 1 and "the original is gone" in again.stderr
+    assert len(pipeline.records(names.documents)) == 1
 
 
 def test_a_stopped_process_is_replaced_and_does_not_hold_up_the_end(stack, pipeline):

@@ -16,7 +16,7 @@ from textcls.terminal.printing import counted, json_line, printable
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits
-from workers.messages.dead_letters import Notes, original_headers
+from workers.messages.dead_letters import Notes, is_original, original_headers
 from workers.messages.records import Batch, Record, record_size
 from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError
@@ -114,9 +114,10 @@ def _warning(consequence: str) -> Iterator[None]:
 def _original(cluster: Cluster, batch: Batch, row: int) -> Record | None:
     notes = Notes.read(batch.headers[row])
     if notes and notes.omitted:
-        batch, row = cluster.fetch(notes.topic, notes.partition, notes.offset), 0
-    if not batch:
-        return None
+        found = cluster.fetch(notes.topic, notes.partition, notes.offset)
+        if not (found and is_original(found, batch.headers[row], batch.timestamps[row])):
+            return None
+        batch, row = found, 0
     return Record(batch.keys[row], batch.values[row] or b"", original_headers(batch.headers[row]))
 
 

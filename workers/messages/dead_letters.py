@@ -1,5 +1,6 @@
 """A dead letter: the original record, with the reason and its source in added headers."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,8 @@ from workers.messages.records import Batch, Headers, Record, record_size
 Reason = Literal["invalid", "label_too_large"]
 
 _PREFIX = "textcls."
-_OURS = {_PREFIX + name for name in ("reason", "error", "topic", "partition", "offset", "omitted")}
+_NOTES = "reason", "error", "topic", "partition", "offset", "omitted", "checksum"
+_OURS = {_PREFIX + name for name in _NOTES}
 
 
 def dead_letter(batch: Batch, row: int, reason: Reason, error: str, size_limit: int) -> Record:
@@ -25,7 +27,20 @@ def dead_letter(batch: Batch, row: int, reason: Reason, error: str, size_limit: 
     whole = Record(batch.keys[row], batch.values[row] or b"", headers)
     if record_size(*whole) <= size_limit:
         return whole
-    return Record(None, b"", [*added, (_PREFIX + "omitted", b"true")])
+    return Record(None, b"", [*added, (_PREFIX + "omitted", b"true"), _checksum(batch, row)])
+
+
+def is_original(found: Batch, letter: Headers, written_at: int) -> bool:
+    """Tell an omitted original from the record at its offset in a topic that was made again."""
+    checksum = _checksum(found, 0)
+    # A letter from before checksums can only have been written after its original.
+    stated = dict(letter or ()).get(checksum[0])
+    return stated == checksum[1] if stated else found.timestamps[0] <= written_at
+
+
+def _checksum(batch: Batch, row: int) -> tuple[str, bytes]:
+    crc = zlib.crc32(batch.values[row] or b"", zlib.crc32(batch.keys[row] or b""))
+    return _PREFIX + "checksum", b"%08x" % crc
 
 
 def original_headers(headers: Headers) -> list[tuple[str, bytes | None]]:
