@@ -105,9 +105,9 @@ def test_no_record_blocks_its_partition_and_dead_letters_replay_once(stack, pipe
     names = pipeline.names
     pipeline.configure(names.documents, {"max.message.bytes": "30000000"})
     pipeline.configure(names.labels, {"max.message.bytes": "20000"})
-    huge = {"id": "huge", "body": TEXT * 600_000}
+    huge = {"id": "huge", "wording": TEXT * 600_000}
     messages = [
-        {"id": "renamed", "body": TEXT + "\x1b[2J"},
+        {"id": "renamed", "wording": TEXT + "\x1b[2J"},
         huge,
         None,
         {"id": "i" * 30_000, "text": TEXT},
@@ -134,7 +134,7 @@ def test_no_record_blocks_its_partition_and_dead_letters_replay_once(stack, pipe
     listing = stack.run("dead-letters").stdout.splitlines()
     assert len(listing) == 3 and all(line.isprintable() for line in listing)
     pipeline.configure(names.labels, {"max.message.bytes": "1000000"})
-    worker = stack.start("worker", "--text-field", "body", "--title-field", "text")
+    worker = stack.start("worker", "--text-field", "wording", "--title-field", "text")
     assert "Replayed 3 " in stack.run("dead-letters", "replay").stdout
     assert "Replayed 0 " in stack.run("dead-letters", "replay").stdout
     pipeline.drain(worker)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 from kafka import KafkaAdminClient, errors
@@ -122,7 +122,10 @@ class Cluster:
         name = "max.message.bytes"
         resource = ConfigResource(ConfigResourceType.TOPIC, topic, [name])
         try:
-            found = self._ask("describe", "describe_configs", [resource], config_filter="all")
+            # Asked once: a broker that lacks the request, as the demo's does, hangs up each time.
+            with translated(self._settings, "describe"):
+                ask = partial(self._admin.describe_configs, [resource], config_filter="all")
+                found = bounded(self._settings.kafka_timeout, ask)
             return int(found["topic"][topic][name]["value"])
         except KafkaError, KeyError:
             return DEFAULT_SIZE_LIMIT
@@ -142,7 +145,9 @@ class Cluster:
 
     def group_lag(self, group: str, topics: Sequence[str]) -> dict[Partition, Lag]:
         """Return the lag in these topics, and in any other that the group commits."""
-        others = {place.topic for place in self._commits(group, None)}.difference(topics)
+        others: set[str] = set()
+        with suppress(TypeError):  # the demo's embedded broker answers null for "all topics"
+            others = {place.topic for place in self._commits(group, None)}.difference(topics)
         return self.lag(group, [*topics, *sorted(others)])
 
     def committed(self, group: str, topics: Sequence[str]) -> Offsets:
