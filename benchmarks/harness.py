@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import chain
 from typing import NamedTuple
 
 from tests.corpora import ROOT, SHARED
@@ -62,5 +63,6 @@ def verdict(target, met):
 
 
 def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    print("\n" + "\n".join("| " + " | ".join(line) + " |" for line in lines), flush=True)
+    print()
+    for line in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(line) + " |", flush=True)

@@ -16,6 +16,7 @@ from textcls.errors import ConfigError
 lazy from textcls.files import read_text
 
 Count = Annotated[int, Meta(ge=1, le=16_000_000)]
+Repeats = Annotated[int, Meta(ge=1, le=100_000)]
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 Multiplier = Annotated[float, Meta(ge=0, le=100)]
 Strength = Annotated[float, Meta(ge=0, le=2)]
@@ -89,7 +90,9 @@ class Selection(Section, frozen=True):
     keep: Count = 50_000
 
 
-class Base(Section, frozen=True, tag_field="kind", tag=str.lower):
+class Base(Section, frozen=True, kw_only=True, tag_field="kind", tag=str.lower):
+    unlabelled: bool = False  # also learn from the unlabelled text, under guessed labels
+
     @property
     def kind(self) -> str:
         return type(self).__name__.lower()
@@ -125,7 +128,13 @@ class Tree(Base, frozen=True):
     terms: Count = 2_000
 
 
-BaseModel = Rocchio | Bayes | SVM | Neighbours | Network | Tree
+class Embedding(Base, frozen=True):
+    """A linear model over the sum of a document's word vectors."""
+
+    ridge: Positive = 1.5
+
+
+BaseModel = Rocchio | Bayes | SVM | Neighbours | Network | Tree | Embedding
 
 
 class Stacker(Section, frozen=True):
@@ -134,6 +143,8 @@ class Stacker(Section, frozen=True):
     shrinkage: Positive = 50.0
     rounds: Annotated[int, Meta(ge=1, le=10_000)] = 60
     document_features: bool = True
+    # How many times each example of a small class counts, for the classes where it is not 1.
+    class_weights: dict[str, Repeats] = msgspec.field(default_factory=dict)
 
 
 class Config(Section, frozen=True):
@@ -151,6 +162,14 @@ class Config(Section, frozen=True):
     models: Annotated[tuple[BaseModel, ...], Meta(min_length=1)] = (SVM(), Bayes(), Rocchio())
     stacker: Stacker = Stacker()
     max_unfamiliar: Annotated[float, Meta(ge=0, le=0.5)] = 0.003
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return any(model.unlabelled for model in self.models)
+
+    @property
+    def uses_vectors(self) -> bool:
+        return any(isinstance(model, Embedding) for model in self.models)
 
 
 def to_config(values: Config | Mapping[str, Any]) -> Config:
@@ -176,7 +195,7 @@ def changed(config: Config, changes: Mapping[str, Any]) -> Config:
 
 def model_names(config: Config) -> list[str]:
     """Name the base models by kind, with a number where a kind repeats."""
-    kinds = [model.kind for model in config.models]
+    kinds = ["self-trained " * model.unlabelled + model.kind for model in config.models]
     return [
         kind if kinds.count(kind) == 1 else f"{kind} {kinds[: i + 1].count(kind)}"
         for i, kind in enumerate(kinds)

@@ -75,6 +75,10 @@ class Vectors(NamedTuple):
         everything = np.arange(self.documents)
         return Vectors(*_take(self.offsets, self.ids, self.values, everything, numbers), terms)
 
+    def take(self, documents: I64) -> Vectors:
+        same = np.arange(self.terms, dtype=np.int32)
+        return Vectors(*_take(self.offsets, self.ids, self.values, documents, same), self.terms)
+
     def csr(self) -> csr_array:
         """A copy for scikit-learn, which may sort it in place."""
         parts = self.values.copy(), self.ids.astype(np.int32), self.offsets.astype(np.int32)

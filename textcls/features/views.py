@@ -54,6 +54,11 @@ def hash_strings(strings: Sequence[str]) -> U64:
     return np.array([_prefixes(to_codes(s).copy())[-1] if s else 0 for s in strings], np.uint64)
 
 
+def in_source(word_keys: U64, source: int) -> U64:
+    """Return the keys that the body's words have where another source spans the same text."""
+    return word_keys + np.uint64(source * int(_PAIR) % (1 << 64))
+
+
 def find_occurrences(
     text: Text, words: Words, documents: I64, sources: U8, edge_words: int, meanings: U64
 ) -> Occurrences:

@@ -35,7 +35,7 @@ def global_weights(config: Config, statistics: Statistics) -> F32:
     if config.smooth:
         weights = np.log((total + 1) / (counts + 1)) + 1
     else:
-        weights = np.log(max(total, 1e-9) / np.maximum(counts, 1e-9))
+        weights = np.log(max(total, 1e-9) / np.where(counts > 0, counts, 1))
     return np.asarray(weights**2 if kind == "iwf" else weights, np.float32)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from textcls import config
 from textcls.learners.bayes import fit_bayes
+from textcls.learners.embedding import fit_embedding
 from textcls.learners.examples import Examples
 from textcls.learners.linear import Linear
 from textcls.learners.neighbours import Index, fit_neighbours
@@ -22,6 +23,7 @@ _FITS: dict[type, Callable[[Any, Examples], Scorer]] = {
     config.Neighbours: fit_neighbours,
     config.Network: fit_network,
     config.Tree: fit_tree,
+    config.Embedding: fit_embedding,
 }
 
 

@@ -2,13 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from textcls.features.rows import Vectors, renumbering
 from textcls.features.selection import best_terms
 from textcls.features.statistics import class_sums
-from textcls.kernels.arrays import F32, I64, U32
+from textcls.kernels.arrays import F32, I32, I64, U32
+
+
+class TermVectors(NamedTuple):
+    """Term `t` has the word vector `table[rows[t]] * scales[t]`; without one, its row is -1."""
+
+    table: F32
+    rows: I32
+    scales: F32
+
+    def take(self, terms: I64) -> TermVectors:
+        return TermVectors(self.table, self.rows[terms], self.scales[terms])
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,7 @@ class Examples:
     classes: int
     seed: int = 0
     final: bool = True  # False for a model that only scores a fold, and may be fitted roughly
+    embedding: TermVectors | None = None
 
     @cached_property
     def sums(self) -> F32:

@@ -3,38 +3,57 @@
 import hashlib
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import batched, pairwise
 
 import numpy as np
 
 from textcls.config import Config
-from textcls.documents import MAX_CLASSES, Document
+from textcls.documents import MAX_CHARACTERS, MAX_CLASSES, Document
 from textcls.errors import InputError
 from textcls.features.extractor import Extractor
 from textcls.features.rows import TermRows, join_rows, renumbering
 from textcls.features.statistics import tally
-from textcls.features.views import PAIRS, WORDS, ZONE
-from textcls.features.vocabulary import Vocabulary, VocabularyBuilder
-from textcls.kernels.arrays import I64, U64
+from textcls.features.views import (
+    BIGRAMS,
+    CHARACTERS,
+    PAIRS,
+    WORDS,
+    ZONE,
+    find_occurrences,
+    in_source,
+)
+from textcls.features.vocabulary import UNKNOWN, Vocabulary, VocabularyBuilder
+from textcls.inputs.word_vectors import WordVectors
+from textcls.kernels.arrays import I64, U64, Bool
+from textcls.learners.examples import TermVectors
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
+from textcls.text.segmenter import Words
 
 _FEW_EXAMPLES = 5
+_MOST_UNLABELLED, _MOST_UNLABELLED_CHARACTERS, _SAMPLED_AT_ONCE = 100_000, 24_000_000, 20_000
+# A character or bigram that is also a word mostly repeats what the words say.
+_VECTOR_SCALES = frozendict({WORDS: 1.0, CHARACTERS: 0.5, BIGRAMS: 0.5})
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """The labelled documents, and the helps that a config may use beside them."""
+
     documents: Sequence[Document]
     labels: I64
     names: tuple[str, ...]
     fingerprints: U64  # equal for copies of one text
+    places: I64  # where each document stood when it was given
+    unlabelled: Sequence[Document] = ()
+    vectors: WordVectors | None = None
 
     @classmethod
-    def of(cls, documents: Sequence[Document]) -> Corpus:
+    def of(cls, documents: Sequence[Document], unlabelled: Iterable[Document] = ()) -> Corpus:
         """Check the labels, and put the documents in an order that the file's does not affect."""
         sizes = Counter(document.label for document in documents)
         names = tuple(sorted(name for name in sizes if name is not None))
@@ -42,12 +61,23 @@ class Corpus:
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
         labels = np.array([numbers[document.label] for document in documents], np.int64)
         fingerprints = _fingerprints(documents)
-        order = np.lexsort((labels, fingerprints))
-        return cls(documents, labels, names, fingerprints).take(order)
+        labelled_or_empty = {*fingerprints.tolist(), *_fingerprints([Document()]).tolist()}
+        sample = _sample(unlabelled, labelled_or_empty)
+        corpus = cls(documents, labels, names, fingerprints, np.arange(len(labels)), sample)
+        return corpus.take(np.lexsort((labels, fingerprints)))
 
     def take(self, rows: I64) -> Corpus:
-        documents = [self.documents[row] for row in rows.tolist()]
-        return Corpus(documents, self.labels[rows], self.names, self.fingerprints[rows])
+        return replace(
+            self,
+            documents=[self.documents[row] for row in rows.tolist()],
+            labels=self.labels[rows],
+            fingerprints=self.fingerprints[rows],
+            places=self.places[rows],
+        )
+
+    @property
+    def sizes(self) -> I64:
+        return np.bincount(self.labels, minlength=len(self.names))
 
     def folds(self, count: int, seed: int) -> I64:
         """Deal each class evenly into folds. Copies of one text stay together."""
@@ -60,13 +90,14 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Counted:
-    """The corpus's term counts. Nothing here has looked at a label."""
+    """Term counts of the labelled rows, then of any unlabelled. No label was looked at."""
 
     vocabulary: Vocabulary
     rows: TermRows
     words: TermRows  # occurrences of words alone, without factors: for the known share
     characters: int
     occurrences: int
+    embedding: TermVectors | None = None
 
     @property
     def usual_words(self) -> tuple[float, float]:
@@ -78,7 +109,8 @@ def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
     extractor = Extractor(config, standard_normaliser(), lexicon)
     builder, parts, word_parts = VocabularyBuilder(), [], []
     characters = occurrences = 0
-    for chunk in chunks(corpus.documents):
+    unlabelled = corpus.unlabelled if config.uses_unlabelled else ()
+    for chunk in chunks([*corpus.documents, *unlabelled]):
         reading = extractor.read(chunk)
         ids = builder.add(reading.text.codes, reading.found, extractor.sources)
         characters, occurrences = characters + len(reading.text.codes), occurrences + len(ids)
@@ -88,9 +120,14 @@ def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
     del parts, word_parts
     if not len(words.ids):
         raise InputError("the training documents hold no words that the config keeps")
-    vocabulary = builder.finish()
+    embedding, vectors = None, corpus.vectors if config.uses_vectors else None
+    if vectors:
+        vocabulary, embedding = _with_vectors(builder, vectors, config.terms.max_terms // 2)
+    else:
+        vocabulary = builder.finish()
     frequencies = tally(rows, len(vocabulary), occurrences=False).counts
-    common = np.flatnonzero(frequencies >= config.terms.min_documents)
+    is_common = frequencies >= config.terms.min_documents
+    common = np.flatnonzero(is_common | words_with_vectors(vocabulary, embedding))
     if not len(common):
         raise InputError(f"no term is in {config.terms.min_documents} documents (min_documents)")
     # Of equally frequent terms, a fold keeps the first: words, and pairs last. The order
@@ -106,7 +143,56 @@ def count_terms(corpus: Corpus, config: Config, lexicon: Lexicon) -> Counted:
         words.take(everything, numbers),
         characters,
         occurrences,
+        embedding and embedding.take(kept),
     )
+
+
+def words_with_vectors(vocabulary: Vocabulary, embedding: TermVectors | None) -> Bool:
+    """These are terms however rare they are, since their weights need no example."""
+    has_vector = embedding is not None and embedding.rows >= 0
+    is_word: Bool = vocabulary.sources == WORDS
+    return is_word & has_vector
+
+
+def _with_vectors(
+    builder: VocabularyBuilder, vectors: WordVectors, most_added: int
+) -> tuple[Vocabulary, TermVectors]:
+    """Add the most useful words to the vocabulary, and give each term its vector."""
+    text, sources = standard_normaliser()(vectors.words), np.array([WORDS], np.uint8)
+    bounds, each = text.offsets.astype(np.uint32), np.arange(len(text.offsets))
+    whole = Words(bounds[:-1], bounds[1:] - np.uint32(1), each)
+    found, added = (
+        find_occurrences(text, whole, documents, sources, 1, np.empty((0, 3), np.uint64))
+        for documents in (each, each[: most_added + 1])
+    )
+    builder.add(text.codes, added, sources)
+    vocabulary = builder.finish()
+    rows, scales = np.full(len(vocabulary), -1, np.int32), np.zeros(len(vocabulary), np.float32)
+    for source, scale in _VECTOR_SCALES.items():
+        terms = vocabulary.ids_of(in_source(found.keys, source))
+        known = np.flatnonzero(terms != UNKNOWN)
+        rows[terms[known]], scales[terms[known]] = known, scale
+    return vocabulary, TermVectors(vectors.table, rows, scales)
+
+
+def _sample(documents: Iterable[Document], left_out: set[int]) -> list[Document]:
+    """Keep the distinct texts of lowest fingerprint: a fair sample, in bounded memory."""
+    kept: dict[int, Document] = {}
+    highest = 2**64
+    for batch in batched(documents, _SAMPLED_AT_ONCE, strict=False):
+        for fingerprint, document in zip(_fingerprints(batch).tolist(), batch, strict=True):
+            if fingerprint < highest and fingerprint not in left_out:
+                kept.setdefault(fingerprint, document)
+        order = sorted(kept)
+        sizes = np.cumsum([min(_length(kept[key]), MAX_CHARACTERS) for key in order])
+        room = min(int(np.searchsorted(sizes, _MOST_UNLABELLED_CHARACTERS)), _MOST_UNLABELLED)
+        highest = order[room] if room < len(order) else highest
+        kept = {key: kept[key] for key in order[:room]}
+    return [*kept.values()]
+
+
+def _length(document: Document) -> int:
+    return len(document.text) + len(document.title) + sum(len(b) for _, b in document.blocks)
 
 
 def _trimmed(rows: TermRows) -> TermRows:

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from textcls.config import Config
+from textcls.documents import Document
 from textcls.kernels.arrays import F64, I64, Bool, offsets_of
 from textcls.model.familiarity import (
     CHARACTERS,
@@ -38,19 +40,23 @@ _RARE = 2e-5  # a letter less likely than this counts against a text
 _LARGEST_TABLE = 1 << 18  # a larger one would fall out of the cache
 
 
-def fit_familiarity(corpus: Corpus, max_share: float) -> Familiarity | None:
-    """Refuse at most about `max_share` of text like the corpus's. None if that is 0."""
-    if not max_share:
+def fit_familiarity(corpus: Corpus, config: Config) -> Familiarity | None:
+    """Refuse at most about `max_unfamiliar` of text like the corpus's. None if that is 0."""
+    if not (max_share := config.max_unfamiliar):
         return None
+    # Unlabelled text counts as one more class.
+    unlabelled = corpus.unlabelled if config.uses_unlabelled else ()
+    everything = [*corpus.documents, *unlabelled]
+    labels = np.append(corpus.labels, np.full(len(unlabelled), len(corpus.names)))
+    folds = np.append(corpus.folds(_FOLDS, 0), np.arange(len(unlabelled)) % _FOLDS)
     # Each class's first documents come first, so that the sample leaves out no small class.
-    by_class = np.argsort(corpus.labels, kind="stable")
-    in_order = corpus.labels[by_class]
-    ranks = np.arange(len(by_class)) - np.searchsorted(in_order, in_order)
-    corpus = corpus.take(by_class[np.argsort(ranks, kind="stable")[:_MOST_DOCUMENTS]])
-    text, documents = _beginnings(corpus)
+    by_class = np.argsort(labels, kind="stable")
+    ranks = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    rows = by_class[np.argsort(ranks, kind="stable")[:_MOST_DOCUMENTS]]
+    text, documents = _beginnings([everything[row] for row in rows.tolist()])
+    labels, folds = (values[rows[: len(documents) - 1]] for values in (labels, folds))
     codes = np.minimum(text.codes, CHARACTERS - 1).astype(np.int64)
     owners = np.repeat(np.arange(len(documents) - 1), np.diff(text.offsets[documents]))
-    labels = corpus.labels[: len(documents) - 1]
     weights = _letter_weights(codes, owners, labels)
     characters = np.zeros((CHARACTERS, 4), np.int8)
     characters[:, WEIGHT] = weights
@@ -58,7 +64,6 @@ def fit_familiarity(corpus: Corpus, max_share: float) -> Familiarity | None:
         return Familiarity(characters, np.zeros(0, np.uint16), 0.0)
 
     pairs = _Pairs(codes, characters)
-    folds = corpus.fingerprints[: len(labels)] % _FOLDS
     scores = np.empty((2, len(labels)))
     for fold in range(_FOLDS):
         without = pairs.fit(folds[owners] != fold, 0.0)
@@ -72,12 +77,12 @@ def fit_familiarity(corpus: Corpus, max_share: float) -> Familiarity | None:
     return pairs.fit(np.ones(len(codes), np.bool_), float(limit))
 
 
-def _beginnings(corpus: Corpus) -> tuple[Text, I64]:
+def _beginnings(documents: list[Document]) -> tuple[Text, I64]:
     """Return the start of each document, as long as the budget of characters allows."""
-    room = min(MOST_READ, max(_MOST_CHARACTERS // len(corpus.labels), 300))
+    room = min(MOST_READ, max(_MOST_CHARACTERS // len(documents), 300))
     strings = [
         " ".join(string[:room] for string in chunk.strings[start:end]).strip()[:room]
-        for chunk in chunks(corpus.documents)
+        for chunk in chunks(documents)
         for start, end in zip(chunk.offsets[:-1], chunk.offsets[1:], strict=True)
     ]
     count = np.searchsorted(offsets_of([*map(len, strings)]), _MOST_CHARACTERS)

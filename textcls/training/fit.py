@@ -10,16 +10,16 @@ from textcls.config import Config
 from textcls.features.rows import TermRows
 from textcls.features.statistics import tally
 from textcls.kernels.arrays import I64
-from textcls.learners.bases import Scorer, fit_base
+from textcls.learners.bases import Scorer
 from textcls.learners.ensemble import Ensemble, fit_stacker
-from textcls.learners.examples import Examples
 from textcls.model.fitted import Model, Profile
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
 from textcls.training.corpus import Corpus, Counted, count_terms
 from textcls.training.familiar_text import fit_familiarity
-from textcls.training.folds import score_out_of_fold, stacker_rows, validate_stacker
-from textcls.training.notes import describe
+from textcls.training.folds import fit_bases, score_out_of_fold, validate_stacker
+from textcls.training.notes import describe, warn_of_weak_classes
+from textcls.training.small_classes import with_small_classes_kept
 from textcls.training.space import Space, fit_space
 from textcls.training.thresholds import choose_thresholds
 
@@ -34,6 +34,8 @@ def fit_model(
     pool: Executor,
     progress: Progress,
     notes: Sequence[str] = (),
+    *,
+    weigh_classes: bool = False,
 ) -> Model:
     steps, total = count(), config.folds + len(config.models) + 2
 
@@ -43,29 +45,32 @@ def fit_model(
     step()
     counted = count_terms(corpus, config, lexicon)
     space = fit_space(config, corpus, counted, np.arange(len(corpus.labels)))
-    examples = Examples(space.weigh(space.training), corpus.labels, len(corpus.names), config.seed)
     step()
 
-    def fit_bases() -> tuple[Scorer, ...]:
-        bases = []
-        for options in config.models:
-            bases.append(fit_base(options, examples))
+    def fit_on_all_rows() -> tuple[Scorer, ...]:
+        bases, labels, classes = [], corpus.labels, len(corpus.names)
+        for base in fit_bases(config.models, space, labels, classes, config.seed, final=True):
+            bases.append(base)
             step()
         return tuple(bases)
 
-    bases = pool.submit(fit_bases)
+    bases = pool.submit(fit_on_all_rows)
     scored = score_out_of_fold(config, corpus, counted, config.models, pool, done=step)
-    validation = validate_stacker(config.stacker, scored, pool)
-    stacker = fit_stacker(config.stacker, stacker_rows(scored))
+    if weigh_classes:
+        config, validation = with_small_classes_kept(config, corpus, scored, pool)
+    else:
+        validation = validate_stacker(config.stacker, scored, pool)
+    stacker = fit_stacker(config.stacker, scored.data.take(scored.for_fitting(config.stacker)))
+    warn_of_weak_classes(config, corpus.names, validation)
     probabilities, labels, calibration = validation
     thresholds = choose_thresholds(probabilities, labels, config.min_precision)
-    best = probabilities.argmax(axis=1)
+    best, weights = probabilities.argmax(axis=1), scored.weights(config.stacker)
     profile = Profile(
         documents=len(labels),
         accuracy=validation.accuracy,
         coverage=float((probabilities.max(axis=1) >= thresholds[best]).mean()),
         known_share=float(scored.data.features[:, 1].mean()),
-        label_shares=tuple((np.bincount(best, minlength=len(thresholds)) / len(best)).tolist()),
+        label_shares=tuple((np.bincount(best, weights, len(thresholds)) / weights.sum()).tolist()),
         notes=(*notes, *describe(config, corpus.names, len(space.kept), scored.data, thresholds)),
     )
     model = Model(
@@ -80,7 +85,7 @@ def fit_model(
         thresholds,
         _sample(config, corpus, counted, space),
         profile,
-        fit_familiarity(corpus, config.max_unfamiliar),
+        fit_familiarity(corpus, config),
     )
     step()
     return model

@@ -1,29 +1,43 @@
 """Cross-validation: scores from models that never saw the documents which they score."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
 
 from textcls.config import BaseModel, Config, Stacker
-from textcls.kernels.arrays import F32, I64
-from textcls.learners.bases import fit_base
+from textcls.kernels.arrays import F32, I64, Bool
+from textcls.learners.bases import Scorer, fit_base
 from textcls.learners.ensemble import fit_stacker
 from textcls.learners.examples import Examples
 from textcls.learners.softmax import Calibration, document_features, fit_calibration
 from textcls.learners.stacker import Scored
 from textcls.training.corpus import Corpus, Counted
-from textcls.training.space import fit_space
+from textcls.training.self_training import with_guesses
+from textcls.training.space import Space, fit_space
 
 _MOST_STACKER_ROWS = 100_000
 
 
 class OutOfFold(NamedTuple):
     data: Scored
+    rows: I64  # of the corpus
     folds: I64
-    learnable: I64  # rows whose class had examples outside their fold
+    learnable: I64  # the places of those whose class had examples outside their fold
+    names: tuple[str, ...]
+
+    def weights(self, options: Stacker) -> I64:
+        """How many times each row counts."""
+        return np.array([options.class_weights.get(n, 1) for n in self.names])[self.data.labels]
+
+    def for_fitting(self, options: Stacker, without_fold: int = -1) -> I64:
+        """Return the places that a stacker is fitted on, each as often as it counts."""
+        places = self.learnable[self.folds[self.learnable] != without_fold]
+        places = np.repeat(places, self.weights(options)[places])
+        # A stacker has few weights, so an even sample of a very large corpus fits it as well.
+        return places[:: max(1, math.ceil(len(places) / _MOST_STACKER_ROWS))]
 
 
 class Validation(NamedTuple):
@@ -34,8 +48,31 @@ class Validation(NamedTuple):
     calibration: Calibration
 
     @property
+    def right(self) -> Bool:
+        return np.asarray(self.probabilities.argmax(axis=1) == self.labels)
+
+    @property
     def accuracy(self) -> float:
-        return float((self.probabilities.argmax(axis=1) == self.labels).mean())
+        return float(self.right.mean())
+
+    @property
+    def losses(self) -> F32:
+        """Each document's Brier score. It tracks accuracy, but varies far less between samples."""
+        truth = self.probabilities[np.arange(len(self.labels)), self.labels]
+        return np.asarray(np.square(self.probabilities).sum(axis=1) - 2 * truth + 1)
+
+
+def fit_bases(
+    models: Sequence[BaseModel], space: Space, labels: I64, classes: int, seed: int, *, final: bool
+) -> Iterator[Scorer]:
+    """Fit on a space's rows. Guessed labels are made here, so none is made from outside a fold."""
+    everything = space.weigh(space.training)
+    has_unlabelled = everything.documents > len(labels)
+    own = everything.take(np.arange(len(labels))) if has_unlabelled else everything
+    labelled = Examples(own, labels, classes, seed, final, space.embedding)
+    extended = with_guesses(labelled, everything) if has_unlabelled else labelled
+    del everything
+    return (fit_base(model, extended if model.unlabelled else labelled) for model in models)
 
 
 def score_out_of_fold(
@@ -51,46 +88,35 @@ def score_out_of_fold(
     """Score every fold, or `only` the first few."""
     folds, classes = corpus.folds(config.folds, config.seed), len(corpus.names)
 
-    def score(fold: int) -> tuple[F32, F32, I64, I64]:
+    def score(fold: int) -> tuple[F32, F32, I64, Bool]:
         inside, outside = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if not len(inside):  # every document is a copy of one text
             inside = outside
-        space = fit_space(config, corpus, counted, inside)
-        examples = Examples(
-            space.weigh(space.training), corpus.labels[inside], classes, config.seed, final=False
-        )
+        space, labels = fit_space(config, corpus, counted, inside), corpus.labels[inside]
         rows = space.rows_of(counted, outside)
         vectors = space.weigh(rows)
-        scores = np.stack([fit_base(model, examples).scores(vectors) for model in models])
+        bases = fit_bases(models, space, labels, classes, config.seed, final=False)
+        scores = np.stack([base.scores(vectors) for base in bases])
         done()
-        return scores, document_features(rows, counted.usual_words), outside, examples.labels
+        learnable = np.isin(corpus.labels[outside], labels)
+        return scores, document_features(rows, counted.usual_words), outside, learnable
 
-    scores, features, rows, seen = zip(*pool.map(score, np.unique(folds)[:only]), strict=True)
-    learnable = [np.isin(corpus.labels[r], labels) for r, labels in zip(rows, seen, strict=True)]
+    scores, features, rows, learnable = zip(*pool.map(score, np.unique(folds)[:only]), strict=True)
     order = np.concatenate(rows)
-    return OutOfFold(
-        Scored(np.concatenate(scores, axis=1), np.concatenate(features), corpus.labels[order]),
-        folds[order],
-        np.flatnonzero(np.concatenate(learnable)),
-    )
-
-
-def stacker_rows(scored: OutOfFold, without_fold: int = -1) -> Scored:
-    rows = scored.learnable[scored.folds[scored.learnable] != without_fold]
-    # A stacker has few weights, so an even sample of a very large corpus fits it as well.
-    step = max(1, math.ceil(len(rows) / _MOST_STACKER_ROWS))
-    return scored.data.take(rows[::step])
+    data = Scored(np.concatenate(scores, axis=1), np.concatenate(features), corpus.labels[order])
+    places = np.flatnonzero(np.concatenate(learnable))
+    return OutOfFold(data, order, folds[order], places, corpus.names)
 
 
 def validate_stacker(options: Stacker, scored: OutOfFold, pool: Executor) -> Validation:
     def score(fold: int) -> F32:
         held_out = scored.data.take(np.flatnonzero(scored.folds == fold))
-        stacker = fit_stacker(options, stacker_rows(scored, fold))
+        stacker = fit_stacker(options, scored.data.take(scored.for_fitting(options, fold)))
         return stacker.combine(held_out.scores, held_out.features)
 
     parts: Iterable[F32] = pool.map(score, np.unique(scored.folds))
     scores, (_, features, labels) = np.concatenate([*parts]), scored.data
-    rows = scored.learnable
+    rows = scored.for_fitting(options)
     # A logistic stacker's scores are nearly log probabilities already. An SVM's margins and
     # AdaBoost's votes are not, so their calibration is left freer to rescale them.
     trust = 5.0 if options.kind == "logistic" else 0.5

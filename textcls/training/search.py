@@ -1,7 +1,6 @@
 """Choose a config by cross-validation, one change at a time.
 
-A change stays if it lowers the Brier score by more than its noise and its price. The Brier
-score tracks accuracy, but varies far less between samples.
+A change stays if it lowers the Brier score by more than its noise and its price.
 """
 
 import math
@@ -26,7 +25,7 @@ from textcls.training import moves
 from textcls.training.corpus import Corpus, Counted, count_terms
 from textcls.training.cost import Size, fitting_cost, serving_cost
 from textcls.training.fit import Progress
-from textcls.training.folds import OutOfFold, score_out_of_fold, validate_stacker
+from textcls.training.folds import OutOfFold, Validation, score_out_of_fold, validate_stacker
 from textcls.training.space import room_for_terms
 
 
@@ -173,8 +172,8 @@ class _Search:
 
         def validate(config: Config) -> Trial:
             chosen = scored._replace(data=_of(scored.data, models, config.models))
-            probabilities = validate_stacker(config.stacker, chosen, self._pool).probabilities
-            return self._trial(config, probabilities, chosen.data, self._size)
+            validation = validate_stacker(config.stacker, chosen, self._pool)
+            return self._trial(config, validation, self._size)
 
         self.best = validate(config)
         for changes in moves.stacker_moves(traits, slow_to_fit=slow):
@@ -199,17 +198,13 @@ class _Search:
     def _pooled_trial(self, config: Config, data: Scored, size: Size) -> Trial:
         scores = fit_pooled(data).combine(data.scores, data.features)
         calibration = fit_calibration(scores, data.features, data.labels)
-        return self._trial(config, calibration.probabilities(scores, data.features), data, size)
+        probabilities = calibration.probabilities(scores, data.features)
+        return self._trial(config, Validation(probabilities, data.labels, calibration), size)
 
-    def _trial(self, config: Config, probabilities: F32, data: Scored, size: Size) -> Trial:
+    def _trial(self, config: Config, validation: Validation, size: Size) -> Trial:
         self.trials += 1
-        truth = probabilities[np.arange(len(probabilities)), data.labels]
-        return Trial(
-            config,
-            np.einsum("dc,dc->d", probabilities, probabilities) - 2 * truth + 1,
-            float((probabilities.argmax(axis=1) == data.labels).mean()),
-            serving_cost(config, size, len(self._corpus.names)),
-        )
+        cost = serving_cost(config, size, len(self._corpus.names))
+        return Trial(config, validation.losses, validation.accuracy, cost)
 
     def _offer(self, trial: Trial, changes: moves.Changes) -> bool:
         gains, dearer = self.best.losses - trial.losses, trial.cost / self.best.cost
@@ -238,7 +233,8 @@ def _of(data: Scored, models: Sequence[BaseModel], chosen: Sequence[BaseModel]) 
 
 
 def _options(model: BaseModel) -> list[str]:
-    return [f"{name} {value}" for name, value in msgspec.structs.asdict(model).items()]
+    options = msgspec.structs.asdict(model)
+    return [f"{name} {value}" for name, value in options.items() if name != "unlabelled"]
 
 
 def _spelled(value: object) -> str:

@@ -1,0 +1,117 @@
+"""Guess the labels of unlabelled text, well enough to learn from the guesses.
+
+Models of the labelled rows make the first guess. Then, a few times, naive Bayes is fitted on all
+rows and guesses again, which carries each class from the words of its examples to the words that
+keep them company. The first guess keeps a say, and classes keep their shares: without either,
+classes drift toward whatever clusters the text has, and large ones swallow small ones.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+lazy from scipy.optimize import nnls
+lazy from scipy.special import softmax
+
+from textcls.config import SVM, BaseModel, Bayes, Embedding
+from textcls.features.rows import Vectors
+from textcls.kernels.arrays import F32, F64, I64
+from textcls.learners.bases import fit_base
+from textcls.learners.examples import Examples
+from textcls.learners.linear import linear
+
+_ROUNDS = 3
+_FIRST_GUESS_SAY, _VECTORS_SAY = 0.4, 2
+_SHARPNESS = 3.0  # turns standard scores into probabilities
+_KEPT_SHARE = 0.9  # of each class's guesses, the surest
+# The unlabelled text has other shares of the classes only if they are this many errors away.
+_SIGNIFICANT = 3.0
+
+
+def with_guesses(labelled: Examples, everything: Vectors) -> Examples:
+    """Add the surest guesses to the examples, which are the first rows of `everything`."""
+    known = len(labelled.labels)
+    shares = class_shares(labelled, everything)
+    teacher = replace(labelled, final=False)
+    says = [(SVM(), 1), (Bayes(), 1), *[(Embedding(), _VECTORS_SAY)] * bool(labelled.embedding)]
+
+    def scores_of(model: BaseModel, examples: Examples) -> F32:
+        return _standard(fit_base(model, examples).scores(everything)[known:])
+
+    scores = first = _standard(np.sum([say * scores_of(m, teacher) for m, say in says], axis=0))
+    for _ in range(_ROUNDS):
+        labels = np.append(labelled.labels, _balanced(scores, shares).argmax(axis=1))
+        whole = replace(teacher, vectors=everything, labels=labels)
+        scores = _standard(scores_of(Bayes(smoothing=1), whole) + _FIRST_GUESS_SAY * first)
+
+    probabilities = _balanced(scores, shares)
+    guesses = probabilities.argmax(axis=1)
+    sure = _surest(guesses, probabilities.max(axis=1))
+    rows = np.append(np.arange(known), known + sure)
+    labels = np.append(labelled.labels, guesses[sure])
+    return replace(labelled, vectors=everything.take(rows), labels=labels)
+
+
+def class_shares(labelled: Examples, everything: Vectors) -> F64:
+    """Estimate each class's share of the unlabelled rows of `everything`.
+
+    It is the mixture of the classes whose mean similarity to each class is that of those rows.
+    That is noisy, so it replaces the labelled rows' shares only where it clearly differs.
+    """
+    labels, classes, vectors = labelled.labels, labelled.classes, labelled.vectors
+    members = np.eye(classes)[labels]
+    sizes = members.sum(axis=0)
+    similarity = linear(labelled.sums).scores(everything).astype(np.float64)
+    target = similarity[len(labels) :].mean(axis=0) / np.maximum(sizes, 1)
+    owners = np.repeat(np.arange(len(labels)), np.diff(vectors.offsets))
+    to_itself = np.bincount(owners, np.square(vectors.values), len(labels))[:, None] * members
+    own = (similarity[: len(labels)] - to_itself) / np.maximum(sizes - members, 1)
+    means = members.T @ own / np.maximum(sizes, 1)[:, None]
+
+    noise = np.cov(own - means[labels], rowvar=False, ddof=0)
+    noise += np.eye(classes) * max(0.1 * np.trace(noise) / classes, 1e-12)
+    whitening = np.linalg.inv(np.linalg.cholesky(noise))
+    # The last equation, with a large weight, makes the shares add up to 1.
+    equations = np.vstack([whitening @ means.T, np.full(classes, 100.0)])
+    mixture = nnls(equations, np.append(whitening @ target, 100.0))[0]
+    spread = np.linalg.norm(np.linalg.pinv(equations)[:, :-1], axis=1)
+    errors = spread * np.sqrt((mixture**2 / np.maximum(sizes, 1)).sum() + 1 / len(similarity))
+
+    usual = _evened(sizes)
+    gaps = mixture - usual
+    trust = np.maximum(1 - (_SIGNIFICANT * errors) ** 2 / np.maximum(gaps**2, 1e-18), 0)
+    moved = np.maximum(usual + trust * gaps, 0) * (sizes > 0)
+    # The classes that did not move share what the others leave.
+    stayed = trust == 0
+    if usual[stayed].any():
+        moved[stayed] *= max(1 - moved[~stayed].sum(), 0.01) / usual[stayed].sum()
+    return np.asarray(moved / moved.sum(), np.float64)
+
+
+def _evened(sizes: F64) -> F64:
+    """Return shares without the unevenness that chance alone gives a sample of this size."""
+    even = (sizes > 0) / np.count_nonzero(sizes)
+    chi_square = np.square(sizes - even * sizes.sum()).sum() / (even.max() * sizes.sum())
+    chance = min(1.0, (np.count_nonzero(sizes) - 1) / max(chi_square, 1e-9))
+    return np.asarray(chance * even + (1 - chance) * sizes / sizes.sum())
+
+
+def _standard(scores: F32) -> F32:
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    centred -= centred.mean(axis=0)
+    return np.asarray(centred / max(float(centred.std()), 1e-9), np.float32)
+
+
+def _balanced(scores: F32, shares: F64) -> F32:
+    """Return probabilities whose mean for each class is about its share."""
+    odds = softmax(np.float32(_SHARPNESS) * scores, axis=1) + np.float32(1e-12)
+    factors = np.ones(len(shares), np.float32)
+    for _ in range(20):
+        factors = (shares / ((1 / (odds @ factors)) @ odds)).astype(np.float32)
+        factors /= factors.max()
+    return np.asarray(odds * factors / (odds @ factors)[:, None], np.float32)
+
+
+def _surest(guesses: I64, confidence: F32) -> I64:
+    order = np.lexsort((-confidence, guesses))
+    ranks = np.arange(len(order)) - np.searchsorted(guesses[order], guesses[order])
+    return np.sort(order[ranks < _KEPT_SHARE * np.bincount(guesses)[guesses[order]]])
