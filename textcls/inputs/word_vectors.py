@@ -26,7 +26,7 @@ _OPENERS: frozendict[bytes, Any] = frozendict(
 _DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 _FASTTEXT_MODEL = b"\xba\x16O/"
 _HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
-_NUMBER = re.compile(rb"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _LONGEST_LINE, _LONGEST_WORD, _MOST_DIMENSIONS = 2**18, 2000, 4096
 _WORDS_AT_ONCE = 4096
 

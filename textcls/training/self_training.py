@@ -32,12 +32,14 @@ def with_guesses(labelled: Examples, everything: Vectors) -> Examples:
     known = len(labelled.labels)
     shares = class_shares(labelled, everything)
     teacher = replace(labelled, final=False)
-    says = [(SVM(), 1), (Bayes(), 1), *[(Embedding(), _VECTORS_SAY)] * bool(labelled.embedding)]
 
     def scores_of(model: BaseModel, examples: Examples) -> F32:
         return _standard(fit_base(model, examples).scores(everything)[known:])
 
-    scores = first = _standard(np.sum([say * scores_of(m, teacher) for m, say in says], axis=0))
+    scores = scores_of(SVM(), teacher) + scores_of(Bayes(), teacher)
+    if labelled.embedding:
+        scores += _VECTORS_SAY * scores_of(Embedding(), teacher)
+    scores = first = _standard(scores)
     for _ in range(_ROUNDS):
         labels = np.append(labelled.labels, _balanced(scores, shares).argmax(axis=1))
         whole = replace(teacher, vectors=everything, labels=labels)

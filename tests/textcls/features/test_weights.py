@@ -24,7 +24,9 @@ def fitted(documents, changes, user=NO_WORDS):
     """The first half of the documents are one class, and the rest another."""
     config, lexicon, count = changed(BARE, changes), lexicon_with(user), len(documents)
     labels = (np.arange(count) >= count / 2).astype(np.int64)
-    corpus = Corpus(documents, labels, ("S", "F"), np.arange(count, dtype=np.uint64))
+    corpus = Corpus(
+        documents, labels, ("S", "F"), np.arange(count, dtype=np.uint64), np.arange(count)
+    )
     counted = count_terms(corpus, config, lexicon)
     space = fit_space(config, corpus, counted, np.arange(count))
     vocabulary = counted.vocabulary.take(space.kept)
