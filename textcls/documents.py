@@ -84,8 +84,10 @@ class SeveralLabels(InputError):
 
 
 def is_missing(value: object) -> bool:
-    """None, or the NaN that data frames put in an empty cell."""
-    return value is None or (isinstance(value, float) and value != value)
+    """None, or the NaN or NA that data frames put in an empty cell."""
+    if isinstance(value, float):
+        return value != value
+    return value is None or type(value).__name__ == "NAType"
 
 
 def kind_of(value: object) -> str:

@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them as one line."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 
 class TextclsError(Exception):
@@ -17,6 +18,12 @@ class ConfigError(TextclsError, ValueError):
 
 class ModelFileError(TextclsError, ValueError):
     """A model file that is damaged, or of a format that this release can't read."""
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Refuse, with the line that installs it, to go on without an optional library."""
+    if find_spec(module) is None:
+        raise ConfigError(f"{purpose} needs {module}: pip install 'textcls[{extra}]'")
 
 
 def quote_all(names: Sequence[str], limit: int = 12) -> str:

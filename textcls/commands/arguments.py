@@ -17,6 +17,14 @@ LabelledPath = Annotated[
         "a folder for each class, or - for standard input.",
     ),
 ]
+LabelledPaths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="DATA...",
+        help="Labelled documents: JSON Lines, JSON, CSV, TSV, xlsx, Parquet, fastText lines, "
+        "a folder of parts or of classes, or - for standard input.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

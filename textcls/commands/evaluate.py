@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from textcls.commands.arguments import AsJson, LabelledPath, ModelPath, check_output
+from textcls.commands.arguments import AsJson, LabelledPaths, ModelPath, check_output
 from textcls.evaluation.metrics import Scores
 from textcls.inputs.labelled import read_labelled
 from textcls.inputs.options import ReadOptions
@@ -20,7 +20,7 @@ lazy from textcls.model.file import read_model
 
 def evaluate(
     model_path: ModelPath,
-    data: LabelledPath,
+    data: LabelledPaths,
     options: ReadOptions,
     as_json: AsJson = False,
     report: Annotated[
@@ -29,12 +29,13 @@ def evaluate(
 ) -> None:
     """Measure precision, recall and F1 on labelled documents that the model did not train on."""
     if report is not None:
-        check_output(report, model_path, data)
+        check_output(report, model_path, *data)
 
     model = read_model(model_path)
     result = measure(model, read_labelled(data, options))
     if report is not None:
-        page = render_report(result, model_name=model_path.name, data_name=data.name)
+        names = ", ".join(path.name for path in data)
+        page = render_report(result, model_name=model_path.name, data_name=names)
         report.write_text(page, encoding="utf-8", errors="replace")
         print(f"Wrote {printable(str(report))}.", file=sys.stderr)
     if as_json:

@@ -32,7 +32,8 @@ def read_folder(folder: Path, options: Reading) -> Iterator[Batch]:
         return InputError(f"{folder / name}: {str(problem).removeprefix(f'{folder / name}, ')}")
 
     for names in batched(_names(folder), _BATCH_FILES, strict=False):
-        yield from read_rows(zip(names, names, strict=True), read, error)
+        for batch in read_rows(zip(names, names, strict=True), read, error):
+            yield batch._replace(unit="file")
 
 
 def _names(folder: Path) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Tells a file's format, and reads it in batches."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 
 from textcls.documents import Document
 from textcls.errors import InputError
-from textcls.files import Source, open_source
+from textcls.files import Source, name_of, open_source
 from textcls.inputs.delimited import looks_delimited, read_delimited
 from textcls.inputs.folders import read_folder
 from textcls.inputs.json_files import read_json, read_json_lines
@@ -33,16 +33,28 @@ _ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\]\s*$|"(?:[^"\\]|\\.)*+"\s*(,|\]\s*$))
 _PAGE = re.compile(r"\s*<(!doctype html|html[\s>])", re.IGNORECASE)
 
 
-def read_batches(
-    path: str | Path | None, options: ReadOptions | None = None, **needs: Any
-) -> Iterator[Batch]:
-    """Read a file, a folder, or standard input for None or "-". `needs` are those of `Reading`."""
-    reading, path = Reading(**vars(options or ReadOptions()), **needs), path or "-"
+type Paths = str | Path | Sequence[str | Path] | None
+
+
+def listed(paths: Paths) -> list[str | Path]:
+    """Standard input, "-", stands in for no path at all."""
+    return [paths] if isinstance(paths, str | Path) else list(paths or ["-"])
+
+
+def read_batches(paths: Paths, options: ReadOptions | None = None, **needs: Any) -> Iterator[Batch]:
+    """Read files, folders or standard input, in order. `needs` are those of `Reading`."""
+    reading = Reading(**vars(options or ReadOptions()), **needs)
+    for path in listed(paths):
+        for batch in _read(path, reading):
+            yield batch._replace(file=name_of(path))
+
+
+def _read(path: str | Path, options: Reading) -> Iterator[Batch]:
     if str(path) != "-" and Path(path).is_dir():
-        yield from read_folder(Path(path), reading)
+        yield from read_folder(Path(path), options)
         return
-    with open_source(path, reading.encoding) as source:
-        yield from _READERS[reading.format or _format_of(source, reading)](source, reading)
+    with open_source(path, options.encoding) as source:
+        yield from _READERS[options.format or _format_of(source, options)](source, options)
 
 
 def _format_of(source: Source, options: ReadOptions) -> str:
@@ -72,10 +84,10 @@ def _format_of(source: Source, options: ReadOptions) -> str:
 
 
 def read_messages(
-    path: str | Path | None, options: ReadOptions | None = None
+    paths: Paths, options: ReadOptions | None = None
 ) -> Iterator[tuple[Document, bytes]]:
     """Yield each row's document, and the same as a message with the default field names."""
-    for batch in read_batches(path, options, keeps_pages=True):
+    for batch in read_batches(paths, options, keeps_pages=True):
         for document in batch.documents:
             message = {
                 "id": document.id,

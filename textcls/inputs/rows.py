@@ -23,6 +23,8 @@ type Record = Mapping[str, Any]
 class Batch(NamedTuple):
     places: Sequence[int | str]  # line numbers, or the names of files in a folder
     documents: list[Document]
+    file: str = ""
+    unit: str = "line"  # what `places` count
 
 
 class RowReader:

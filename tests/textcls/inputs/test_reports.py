@@ -10,7 +10,7 @@ import pytest
 
 from tests.reading import read_documents
 from textcls.errors import InputError, TextclsError
-from textcls.inputs.labelled import CorpusWarning, read_labelled
+from textcls.inputs.labelled import CorpusWarning, read_labelled, read_training
 from textcls.inputs.options import ReadOptions
 
 GOOD = '{"text": "央行今日宣布降准", "label": "财经"}\n'
@@ -132,3 +132,17 @@ def test_no_damage_gives_a_traceback(tmp_path):
             read += bool(list(read_documents(path)))
             read_labelled(path)
     assert 100 < read < 1400
+
+
+@pytest.mark.filterwarnings("error")
+def test_training_gets_the_rows_without_a_label_and_no_warning_of_them(tmp_path):
+    labelled, unlabelled = read_training(saved(tmp_path, "a.csv", "text,label\na,x\nb,\nc,y\n"))
+    assert [[each.text for each in part] for part in (labelled, unlabelled)] == [["a", "c"], ["b"]]
+    with pytest.raises(InputError, match="only 1 row without a label"):
+        read_training(saved(tmp_path, "a.csv", "text,label\na,\n"))
+
+
+def test_several_files_are_read_in_order_and_reports_name_each(tmp_path):
+    paths = [saved(tmp_path, "b.csv", "text,label\nb,x\n,y\n"), saved(tmp_path, "a.jsonl", GOOD)]
+    with pytest.warns(CorpusWarning, match=r"without any text \(\S+b.csv, line 3\)"):
+        assert [each.label for each in read_labelled(paths)] == ["x", "财经"]
