@@ -1,8 +1,10 @@
 """What the classifier reads."""
 
+from decimal import Decimal
 from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -58,7 +60,7 @@ def to_label(value: object) -> str | None:
         return "true" if value else "false"
     if is_missing(value):
         return None
-    if isinstance(value, Real):
+    if isinstance(value, Real | Decimal):
         return str(_spell_number(value))
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
         labels = {to_label(item) for item in value} - {None}
@@ -74,8 +76,10 @@ def to_id(value: object) -> str | int | None:
         return value or None
     if is_missing(value):
         return None
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
         return _spell_number(value)
+    if isinstance(value, UUID):
+        return str(value)
     raise InputError(f"an id must be a string or a number, not {kind_of(value)}")
 
 
@@ -106,7 +110,6 @@ _KINDS: dict[type, str] = {
 }
 
 
-def _spell_number(number: Real) -> int | str:
-    if isinstance(number, Integral):
-        return int(number)
-    return int(float(number)) if float(number).is_integer() else str(number)
+def _spell_number(number: Real | Decimal) -> int | str:
+    exact = number if isinstance(number, Integral | Decimal) else float(number)
+    return int(exact) if isinstance(number, Integral) or float(number).is_integer() else str(number)

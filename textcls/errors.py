@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them as one line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -18,6 +19,15 @@ class ConfigError(TextclsError, ValueError):
 
 class ModelFileError(TextclsError, ValueError):
     """A model file that is damaged, or of a format that this release can't read."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place, such as a file and a line, before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

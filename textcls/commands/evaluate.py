@@ -50,7 +50,13 @@ def _print(result: Evaluation) -> None:
     def row(name: str, scores: Scores, documents: float) -> list[str]:
         return [name, *map(percent, (scores.precision, scores.recall, scores.f1)), f"{documents:,}"]
 
+    header = ["class", "precision", "recall", "F1", "documents"]
     rows = [row(label, scores, scores.support) for label, scores in best.classes.items()]
+    if served.coverage < 1:
+        header += ["abstained", "recall with abstention"]
+        for cells, label in zip(rows, best.classes, strict=True):
+            if scores := served.classes.get(label):
+                cells += [f"{scores.abstained:,}", percent(scores.recall)]
     rows += [
         [],
         row("micro average", best.micro, best.documents),
@@ -61,7 +67,7 @@ def _print(result: Evaluation) -> None:
             row("micro, with abstention", served.micro, best.documents),
             row("macro, with abstention", served.macro, best.documents),
         ]
-    console().print(table(("class", "precision", "recall", "F1", "documents"), rows))
+    console().print(table(header, rows))
     print(
         f"\nAccuracy {percent(best.accuracy)}, coverage {percent(served.coverage)}, "
         f"calibration error {result.calibration_error:.3f} (model {result.model.version})"

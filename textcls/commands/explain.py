@@ -30,27 +30,26 @@ _NO_LABEL = frozendict(
 )
 _BAR = 16
 _EXCERPT = 80
-_FILE_NAME = re.compile(r"\S+\.(txt|jsonl?|[ct]sv|xlsx|gz)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"\S+\.(txt|jsonl?|[ct]sv|xlsx|parquet|gz|zst)", re.IGNORECASE)
 
 
 def explain(
     model_path: ModelPath,
     options: ReadOptions,
-    text: Annotated[
-        str,
+    texts: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[TEXT|FILE]",
-            help="A text, or a file of documents. Standard input if left out.",
-            show_default=False,
+            metavar="[TEXT|FILE]...",
+            help="A text, or files of documents. Standard input if left out.",
         ),
-    ] = "-",
+    ] = None,
     top: Annotated[int, typer.Option(min=1, help="Words to show on each side.")] = 10,
     as_json: AsJson = False,
 ) -> None:
     """Show the words for and against a document's label, and its keywords."""
     model = read_model(model_path)
     rows = count(1)
-    for documents in _batches(text, options):
+    for documents in _batches(texts or ["-"], options):
         messages = label_messages(model, documents, model.classify(documents), LabelSettings())
         explanations = explain_documents(model, documents, top=top)
         for document, message, explanation in zip(documents, messages, explanations, strict=True):
@@ -64,13 +63,14 @@ def explain(
         sys.stdout.flush()
 
 
-def _batches(text: str, options: ReadOptions) -> Iterator[list[Document]]:
+def _batches(arguments: list[str], options: ReadOptions) -> Iterator[list[Document]]:
+    text = arguments[0]
     # A bare word is a text even beside a folder of that name, such as a class's.
     is_folder = "/" in text and text != "/" and os.path.isdir(text)
-    if text == "-" or is_folder or os.path.isfile(text):
-        yield from (batch.documents for batch in read_batches(text, options))
-    elif _FILE_NAME.fullmatch(text):
-        raise InputError(f"can't read {text}: no such file")
+    if text == "-" or is_folder or os.path.isfile(text) or _FILE_NAME.fullmatch(text):
+        yield from (batch.documents for batch in read_batches(arguments, options))
+    elif len(arguments) > 1:
+        raise InputError(f"there is no file {text}: put quotes around a text with spaces")
     else:
         yield [Document(text)]
 

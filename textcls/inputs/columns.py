@@ -2,10 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, takewhile
+from typing import Any
 
 from textcls.errors import InputError, quote_all
 from textcls.inputs.names import CONTENT, PARTS, find_text_and_title, fold, meaning_of
 from textcls.inputs.options import Reading, ReadOptions
+from textcls.inputs.records import embedded, pick
 
 
 def parts_named(cells: Iterable[str], options: ReadOptions) -> dict[str, int]:
@@ -52,6 +56,45 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
     if wanted in names or wanted.partition(".")[0] in names:
         return wanted
     return next((name for name in names if _is_spelling(name, wanted)), None)
+
+
+def column_of(wanted: str, header: Sequence[str]) -> str | None:
+    """Find the column that a name is, or that it leads into."""
+    name = find_name(wanted, header)
+    return name if name is None or name in header else name.partition(".")[0]
+
+
+def open_envelope(
+    keys: Sequence[str], records: Sequence[Mapping[str, object]], options: Reading
+) -> Reading:
+    """Lead the options into the one field that holds each document, as log shippers wrap them."""
+    outer = match_names(keys, options, {})
+    has_content = any(part in outer for part in CONTENT)
+    inside: dict[str, dict[str, str]] = {}
+    for key in [outer["text"]] if "text" in outer else [] if has_content else keys:
+        values = [value for record in records if (value := pick(record, key))]
+        objects = list(takewhile(is_document, map(embedded, values)))
+        if objects and len(objects) == len(values):
+            inner_keys = [*dict.fromkeys(chain.from_iterable(objects))]
+            inside[key] = match_names(inner_keys, Reading(labelled=options.labelled), {})
+    if len(inside) != 1:
+        return options
+    [(key, names)] = inside.items()
+    if options.text_column:
+        inner = next(names[part] for part in CONTENT if part in names)
+        raise InputError(f'"{key}" holds JSON: reach into it with --text-column {key}.{inner}')
+    found: dict[str, Any] = {
+        f"{part}_column": f"{key}.{name}"
+        for part, name in names.items()
+        if not options.column_for(part)
+    }
+    return replace(options, **found) if "text" in names or not has_content else options
+
+
+def is_document(value: object) -> bool:
+    """Whether a value is an object with a key that can only mean a text, a title or a page."""
+    meanings = map(meaning_of, value) if isinstance(value, dict) else ()
+    return any(each and each.part in CONTENT and not each.is_vague for each in meanings)
 
 
 def _is_spelling(cell: str, name: str) -> bool:

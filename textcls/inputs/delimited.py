@@ -9,29 +9,37 @@ from itertools import islice
 
 from textcls.documents import MAX_MESSAGE_BYTES
 from textcls.errors import ConfigError, InputError
-from textcls.files import Source
+from textcls.files.source import Source
 from textcls.inputs.messages import split_names
 from textcls.inputs.options import Reading, ReadOptions
-from textcls.inputs.rows import Batch, in_groups
-from textcls.inputs.tables import Cells, find_header, find_layout, table_batches
+from textcls.inputs.rows import BadRow, Batch, in_groups, mark_undecoded
+from textcls.inputs.tables import Cells, find_header, find_layout, is_pandas_header, table_batches
 
 _SEPARATORS = "\t,;|"
+_HIVE = "\x01"
+_SPELLED = frozendict({"tab": "\t", r"\t": "\t", r"\x01": _HIVE, r"\001": _HIVE, r"\u0001": _HIVE})
+_ESCAPED = re.compile(r'\\(["\\])')
 _SAMPLE_ROWS = 1000
 _TITLE_LINES = 30
+_LONGEST_LABEL = 30
 _BAD_QUOTE = 'a quote is not closed, or one inside a quoted text is not doubled ("")'
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$')
+
+type _Row = tuple[int, list[str] | BadRow]
 
 
 def read_delimited(source: Source, options: Reading) -> Iterator[Batch]:
     separator = _find_separator(source, options)
-    try:
-        layout = find_layout(_sample(source, separator), options, loose=separator == "\t")
-    except InputError as error:
-        raise source.error(1, f"{error}; --format lines reads each line as one text") from None
+
+    def error(line: int, problem: object) -> InputError:
+        return source.error(line, f"{problem}; --format lines reads each line as one text")
+
+    layout = find_layout(_sample(source, separator), options, error, loose=separator == "\t")
     if len(layout.names) == 1:
         separator = "\t"  # In a lone column, commas are text.
     groups = in_groups(_split(source, source.lines(), separator), source.ends_block)
-    return table_batches(groups, layout, options, separator, source.error)
+    marked = (mark_undecoded(source, group) for group in groups)
+    return table_batches(marked, layout, options, separator, source.error)
 
 
 def looks_delimited(source: Source, options: ReadOptions) -> bool:
@@ -42,7 +50,21 @@ def looks_delimited(source: Source, options: ReadOptions) -> bool:
             width = len(header.names)
             if header.parts > 1 or (width > 1 and _share(sample, width) > 0.8):
                 return True
+        if separator == _HIVE or _has_labels_at_an_end(sample):
+            return True
+        if sample and len(sample[0][1]) > 1 and is_pandas_header(sample[0][1]):
+            return True
     return _is_tabbed(source)
+
+
+def _has_labels_at_an_end(sample: list[Cells]) -> bool:
+    """Whether all lines begin, or all end, with one of a few short values. Prose doesn't."""
+    rows = [cells for _, cells in sample if cells]
+    if len(rows) < 4 or min(map(len, rows)) < 2:
+        return False
+    ends = {row[0] for row in rows}, {row[-1] for row in rows}
+    few = [end for end in ends if len(end) <= len(rows) / 2]
+    return len(few) == 1 and len(few[0]) > 1 and max(map(len, few[0])) <= _LONGEST_LABEL
 
 
 def _find_separator(source: Source, options: ReadOptions) -> str:
@@ -53,25 +75,30 @@ def _find_separator(source: Source, options: ReadOptions) -> str:
         return max(headers, key=lambda s: (headers[s].parts, len(headers[s].names), s == ","))
     if "\t" in samples and _is_tabbed(source):
         return "\t"
-    return max(samples, key=lambda each: (_share(samples[each], 2), each == ","))
+    return max(
+        samples, key=lambda each: (max(_share(samples[each], w) for w in (2, 3)), each == ",")
+    )
 
 
 def _separators(source: Source, options: ReadOptions) -> str:
     if options.delimiter:
-        separator = {"tab": "\t", r"\t": "\t"}.get(options.delimiter, options.delimiter)
+        separator = _SPELLED.get(options.delimiter, options.delimiter)
         if len(separator) != 1 or separator in '"\r\n':
             raise ConfigError("--delimiter must be one character other than a quote, or 'tab'")
         return separator
     if source.sample and (hint := _EXCEL_HINT.match(source.sample[0])) and hint[1] in _SEPARATORS:
         return hint[1]
+    if sum(_HIVE in line for line in source.sample) > 0.8 * len(source.sample):
+        return _HIVE
     return "\t" if options.format == "tsv" else _SEPARATORS
 
 
 def _sample(source: Source, separator: str) -> list[Cells]:
     rows = []
     with suppress(InputError):  # The separator may be wrong, or the last row cut.
-        for row in islice(_split(source, source.sample, separator), _SAMPLE_ROWS):
-            rows.append(row)
+        for line, cells in islice(_split(source, source.sample, separator), _SAMPLE_ROWS):
+            if not isinstance(cells, BadRow):
+                rows.append((line, cells))
     return rows
 
 
@@ -85,22 +112,56 @@ def _share(sample: list[Cells], width: int) -> float:
     return widths.count(width) / max(len(widths), 1)
 
 
-def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
+def _split(source: Source, lines: Iterable[str], separator: str) -> Iterator[_Row]:
     csv.field_size_limit(MAX_MESSAGE_BYTES)
-    rows = _split_tabs(source, lines) if separator == "\t" else _split_csv(source, lines, separator)
+    rows: Iterator[_Row]
+    if separator == _HIVE:  # Hive quotes nothing.
+        rows = enumerate((line.rstrip("\r\n").split(_HIVE) for line in lines), 1)
+    elif separator == "\t":
+        rows = _split_tabs(source, lines)
+    else:
+        is_escaped = _has_escaped_quotes(source, separator)
+        rows = _split_csv(source, map(_doubled, lines) if is_escaped else lines, separator)
     return islice(rows, 1, None) if source.sample and _EXCEL_HINT.match(source.sample[0]) else rows
 
 
-def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[Cells]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        problem = "a carriage return is unquoted" if "new-line" in str(error) else _BAD_QUOTE
-        raise source.error(line, problem) from None
+def _has_escaped_quotes(source: Source, separator: str) -> bool:
+    """Whether the file has a backslash before each quote in a text, as Spark writes by default."""
+
+    def faults(lines: Iterable[str]) -> int:
+        count = 0
+        with suppress(InputError):
+            for _, row in _split_csv(source, lines, separator):
+                count += isinstance(row, BadRow)
+        return count
+
+    if b'\\"' not in source.head:
+        return False
+    lines = source.head.decode(source.encoding, "replace").split("\n")
+    return faults(map(_doubled, lines)) < faults(lines)
+
+
+def _doubled(line: str) -> str:
+    return _ESCAPED.sub(lambda match: '""' if match[1] == '"' else "\\", line)
+
+
+def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator[_Row]:
+    last = ""
+    remembered = (last := line for line in lines)
+    reader = csv.reader(remembered, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    while True:
+        try:
+            for cells in reader:
+                yield number, cells
+                number = reader.line_num + 1
+            return
+        except csv.Error as error:
+            problem = "a carriage return is unquoted" if "new-line" in str(error) else _BAD_QUOTE
+            if reader.line_num > number:  # There is no telling where the next row begins.
+                raise source.error(number, problem) from None
+        yield number, BadRow(problem, last)
+        number += 1
 
 
 def _split_tabs(source: Source, lines: Iterable[str]) -> Iterator[Cells]:

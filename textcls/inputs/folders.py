@@ -2,26 +2,37 @@
 
 import os
 from collections.abc import Iterator
-from itertools import batched
 from pathlib import Path
 
 from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.files import read_text
+from textcls.files.unpacking import unpacked_suffix
 from textcls.inputs.options import Reading
 from textcls.inputs.rows import Batch, RowReader, read_rows
 
 _BATCH_FILES = 64
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _PAGES = {".html", ".htm", ".shtml", ".xhtml"}
-_NOT_ONE_TEXT = {".csv", ".tsv", ".jsonl", ".xlsx", ".xls", ".doc", ".docx", ".pdf", ".zip"}
+_NOT_ONE_TEXT = {
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".doc",
+    ".docx",
+    ".pdf",
+    ".zip",
+}
 
 
 def read_folder(folder: Path, options: Reading) -> Iterator[Batch]:
     reader = RowReader(Reading(keeps_pages=options.keeps_pages))
 
     def read(name: str) -> Document:
-        suffix = Path(name).suffix.lower()
+        suffix = unpacked_suffix(name)
         if suffix in _NOT_ONE_TEXT:
             raise InputError("in a folder, each file must be one document, as text or HTML")
         part = "html" if suffix in _PAGES else "text"
@@ -31,14 +42,16 @@ def read_folder(folder: Path, options: Reading) -> Iterator[Batch]:
     def error(name: str, problem: object) -> InputError:
         return InputError(f"{folder / name}: {str(problem).removeprefix(f'{folder / name}, ')}")
 
-    for names in batched(_names(folder), _BATCH_FILES, strict=False):
-        for batch in read_rows(zip(names, names, strict=True), read, error):
-            yield batch._replace(unit="file")
+    names = list(_names(folder))
+    for start in range(0, len(names), _BATCH_FILES):
+        rows = [(name, name) for name in names[start : start + _BATCH_FILES]]
+        for batch in read_rows(rows, read, error):
+            yield batch._replace(unit="file", progress=start / len(names))
 
 
 def _names(folder: Path) -> Iterator[str]:
-    for entry in _entries(folder):
-        for file in _entries(entry) if entry.is_dir() else [entry]:
+    for entry in entries(folder):
+        for file in entries(entry) if entry.is_dir() else [entry]:
             if file.is_dir():
                 raise InputError(
                     f"{file} is a folder inside a class: give the folder that holds a folder for "
@@ -47,9 +60,9 @@ def _names(folder: Path) -> Iterator[str]:
             yield _in_utf8(file.relative_to(folder))
 
 
-def _entries(folder: Path) -> list[Path]:
-    entries = sorted(folder.iterdir())
-    return [each for each in entries if each.name[0] != "." and each.name.lower() not in _CLUTTER]
+def entries(folder: Path) -> list[Path]:
+    found = sorted(folder.iterdir())
+    return [each for each in found if each.name[0] != "." and each.name.lower() not in _CLUTTER]
 
 
 def _in_utf8(path: Path) -> str:

@@ -9,12 +9,13 @@ from typing import Any
 
 from textcls.documents import MAX_MESSAGE_BYTES, Document, kind_of
 from textcls.errors import InputError, quote_all
-from textcls.files import Source
+from textcls.files.source import Source
+from textcls.inputs.columns import is_document
 from textcls.inputs.messages import parse_json
 from textcls.inputs.names import CONTENT, meaning_of
 from textcls.inputs.options import Reading
-from textcls.inputs.records import pick
-from textcls.inputs.rows import Batch, RowReader, in_groups, read_rows
+from textcls.inputs.records import embedded, pick
+from textcls.inputs.rows import BadRow, Batch, RowReader, in_groups, read_rows
 
 _FIRST_ROWS = 100
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
@@ -26,9 +27,8 @@ def read_json_lines(source: Source, options: Reading) -> Iterator[Batch]:
         documents = reader.decoder.quickly(methodcaller("decode_lines", block))
         if documents is not None and len(documents) == len(numbers):
             yield Batch(numbers, documents)
-            continue
-        for group in in_groups(_parse_lines(source, numbers, block), lambda _: False):
-            yield from _read_values(source, reader, group)
+        else:
+            yield from _read_values(source, reader, [*_parse_lines(source, numbers, block)])
 
 
 def read_json(source: Source, options: Reading) -> Iterator[Batch]:
@@ -38,6 +38,9 @@ def read_json(source: Source, options: Reading) -> Iterator[Batch]:
 
 
 def _read_values(source: Source, reader: RowReader, rows: list[tuple[int, Any]]) -> Iterator[Batch]:
+    if len(rows) == 1 and not reader.keys and (table := _unfold(rows[0][1], reader.options)):
+        rows = [(rows[0][0], value) for value in table]
+    rows = [(line, _decoded_again(value)) for line, value in rows]
     # Look at several rows together, since the very first may lack a key.
     first = [value for _, value in rows[:_FIRST_ROWS] if isinstance(value, dict)]
     if first and not reader.keys:
@@ -46,6 +49,35 @@ def _read_values(source: Source, reader: RowReader, rows: list[tuple[int, Any]])
         except InputError as error:
             raise source.error(rows[0][0], error) from None
     return read_rows(rows, lambda value: _document(reader, value), source.error)
+
+
+def _unfold(value: Any, options: Reading) -> list[Any] | None:
+    """Return the rows of a file that is one object, in any of the shapes of pandas' to_json."""
+    if not isinstance(value, dict) or not value:
+        return None
+    if any(isinstance(pick(value, options.column_for(part) or ""), str) for part in CONTENT):
+        return None
+    cells = list(value.values())
+    if isinstance(data := value.get("data"), list) and not is_document(value):
+        if isinstance(names := value.get("columns"), list):
+            keys = list(map(str, names))
+            return [dict(zip(keys, r, strict=False)) if isinstance(r, list) else r for r in data]
+        return data
+    if all(isinstance(cell, dict) for cell in cells):
+        if all(map(str.isdecimal, value)) and any(map(is_document, cells)):
+            return cells
+        if all(cell.keys() == cells[0].keys() for cell in cells) and not is_document(cells[0]):
+            return [{name: value[name][row] for name in value} for row in cells[0]]
+    if all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells):
+        if len(cells) == 1 and any(map(is_document, cells[0])):
+            return list(cells[0])
+        return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]
+    return None
+
+
+def _decoded_again(value: Any) -> Any:
+    """Undo the work of a producer that encoded its JSON twice."""
+    return inner if isinstance(value, str) and is_document(inner := embedded(value)) else value
 
 
 def _document(reader: RowReader, value: Any) -> Document:
@@ -65,13 +97,13 @@ def _document(reader: RowReader, value: Any) -> Document:
 
 def _parse_lines(source: Source, numbers: range, block: bytes) -> Iterator[tuple[int, Any]]:
     for number, line in zip(numbers, block.split(b"\n"), strict=False):
-        text = source.decode(line, number).strip().removeprefix("\ufeff")
-        if text:
+        if text := source.decode(line).strip().removeprefix("\ufeff"):
             try:
-                value = parse_json(text.removesuffix(","))
+                if fault := source.fault_in(text):
+                    raise InputError(fault)
+                yield number, parse_json(text.removesuffix(","))
             except InputError as error:
-                raise source.error(number, error) from None
-            yield number, value
+                yield number, BadRow(error, text)
 
 
 def _parse_values(source: Source) -> Iterator[tuple[int, Any]]:

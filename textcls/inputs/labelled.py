@@ -11,10 +11,11 @@ from textcls.documents import MAX_CLASSES, Document
 from textcls.errors import InputError, quote_all
 from textcls.files import name_of
 from textcls.inputs.formats import Paths, listed, read_batches
+from textcls.inputs.names import fold
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import counted
 
-_LABEL_SEPARATORS = re.compile(r"[,;|/，；、\n]")
+_LABEL_SEPARATORS = re.compile(r"[,;|/#，；、\n]")
 _EXAMPLES = 5
 
 type _Place = tuple[str, str, int | str]  # a file, what its places count, and one of them
@@ -91,10 +92,9 @@ def _sort_rows(paths: Paths, options: ReadOptions | None) -> tuple[list[_Placed]
 
 
 def _joins_labels(label: str, classes: Counter[str]) -> bool:
-    """Whether a cell holds a list: "a|b" where a and b are labels too, or "['a', 'b']"."""
-    parts = [part.strip(" \r'\"") for part in _LABEL_SEPARATORS.split(label.strip("[]"))]
-    is_list = label.startswith(("['", '["')) and label.endswith("]")
-    return len(parts) > 1 and (is_list or all(part in classes for part in parts))
+    """Whether a cell is such as "a|b", where a and b are labels too."""
+    parts = [part.strip(" \r'\"") for part in _LABEL_SEPARATORS.split(label)]
+    return len(parts) > 1 and all(part in classes for part in parts)
 
 
 def _conflicts(rows: list[_Placed], name: str) -> list[str]:
@@ -116,7 +116,7 @@ def _twins(classes: Counter[str]) -> list[str]:
     """Labels are spelled as given, so "Sport" and "sport", or "1" and "1.0", are two classes."""
     spellings: dict[str, list[str]] = {}
     for label in classes:
-        spellings.setdefault(label.casefold().removesuffix(".0"), []).append(label)
+        spellings.setdefault(fold(label).removesuffix(".0"), []).append(label)
     twins = [group for group in spellings.values() if len(group) > 1]
     return [f"{quote_all(group)} are separate classes" for group in twins[:_EXAMPLES]]
 

@@ -16,6 +16,7 @@ _USUAL_NAMES = {
     "text": (
         "text",
         "content contents body review sentence document article comment texts reviewtext "
+        "texta textb sentence1 sentence2 "
         "正文 内容 文本 评论 句子 文章 文本内容 评论内容 新闻内容 文章内容 评价内容 內容 內文 評論",
         "message tweet description abstract summary query question 摘要 描述 简介 问题 评价",
     ),
@@ -24,7 +25,7 @@ _USUAL_NAMES = {
     "label": (
         "label",
         "labels category class target 类别 标签 分类 類別 標籤 分類",
-        "categories labelname classname categoryname topic sentiment tag tags type cat intent "
+        "categories labelname classname categoryname topic sentiment tag tags type cat cats intent "
         "类型 类目 栏目 情感 类别名称 分类名称 類型",
     ),
     "id": ("id", "docid documentid uuid 编号 編號", "序号 序號"),

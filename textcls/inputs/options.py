@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from textcls.files.unpacking import MAX_EXPANSION
 from textcls.terminal.settings import setting
 
-Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "lines"]
+Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet", "fasttext", "lines"]
 
 
 def _flag(help: str, metavar: str = "NAME") -> Any:
@@ -26,6 +27,9 @@ class ReadOptions:
     label_column: str | None = _flag("The column or key of the true label.")
     id_column: str | None = _flag("The column or key of the id.")
     copy_columns: str | None = _flag("Columns or keys to carry into the output: a,b.", "NAMES")
+    max_expansion: int = setting(
+        MAX_EXPANSION, "Refuse a file that unpacks to so many times its size.", envvar=None, min=1
+    )
 
     def column_for(self, part: str) -> str | None:
         name: str | None = getattr(self, f"{part}_column")
@@ -38,3 +42,4 @@ class Reading(ReadOptions):
 
     labelled: bool = False  # doubt about a label is an error
     keeps_pages: bool = False  # a document's page stays among its copied fields, as "html"
+    skips_bad_rows: bool = False  # a batch names its bad row, which is then no error

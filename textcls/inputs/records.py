@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, repeat
 from typing import Any
 
@@ -23,6 +24,7 @@ _SLOT_TYPES = frozendict(
 _Flat = msgspec.defstruct("_Flat", [*_SLOT_TYPES], gc=False)
 # A name that leads into no nested object, and that msgspec can give to a slot.
 _SIMPLE_NAME = re.compile(r'[^."\\\x00-\x1f]{0,200}')
+_OPENS_JSON = re.compile(r"\s*[{[]")
 
 type _Parse = Callable[[msgspec.json.Decoder[Any]], list[Any]]
 
@@ -78,10 +80,17 @@ class RecordDecoder:
         """Decode a table's rows a column at a time. Return None if any of them needs `document`."""
         names, _ = find_text_and_title(dict.fromkeys(columns, "x"), self.names, strings_only=True)
         others = columns.keys() - names.values()
-        if self._copied or "html" in names or any(is_rival(k, names, self.names) for k in others):
+        if "html" in names or any(is_rival(name, names, self.names) for name in others):
             return None
-        parts = [columns.get(names.get(part, "\uffff"), repeat(None)) for part in _SLOT_TYPES]
-        return _flat_documents([*map(_Flat, *parts, strict=False)], "text" not in names)
+        if not columns.keys() >= {*names.values(), *self._copied}:
+            return None  # A name leads into a cell.
+        parts = [columns[names[part]] if part in names else repeat(None) for part in _SLOT_TYPES]
+        documents = _flat_documents([*map(_Flat, *parts, strict=False)], "text" not in names)
+        for name in self._copied if documents else ():
+            for document, value in zip(documents or (), columns[name], strict=True):
+                if value is not None:
+                    document.copied = (document.copied or {}) | {name: value}
+        return documents
 
     def _string(self, record: Mapping[str, Any], name: str | None) -> str | None:
         value = None if name is None else pick(record, name)
@@ -186,14 +195,24 @@ def pick(record: Mapping[str, Any], name: str) -> Any:
     """Return a field's value, or None. `a.b` is that key if it exists, else `b` inside `a`."""
     if name in record or "." not in name:
         return record.get(name)
-    value: Any = record
-    for step in name.split("."):
+    root, *steps = name.split(".")
+    value = record.get(root)
+    for step in steps:
+        value = embedded(value)
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:
             return None
+    return value
+
+
+def embedded(value: Any) -> Any:
+    """Return the object or list that a string holds as JSON, or else the value itself."""
+    if isinstance(value, str) and _OPENS_JSON.match(value):
+        with suppress(*UNPARSED):
+            return msgspec.json.decode(value)
     return value
 
 

@@ -1,18 +1,23 @@
 """A file's rows, whatever its format, as batches of documents."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
 from textcls.documents import Document, to_label
-from textcls.errors import InputError
+from textcls.errors import InputError, quote_all
+from textcls.files.source import Source
 from textcls.inputs.columns import (
     check_for_unread_text,
     check_names,
+    column_of,
     find_name,
     fixed_names,
     match_names,
+    open_envelope,
 )
+from textcls.inputs.label_cells import give_labels, labels_in_object
 from textcls.inputs.messages import split_names
 from textcls.inputs.options import Reading
 from textcls.inputs.records import MOST_KEYS, RecordDecoder, warn_of_unread
@@ -20,11 +25,19 @@ from textcls.inputs.records import MOST_KEYS, RecordDecoder, warn_of_unread
 type Record = Mapping[str, Any]
 
 
+@dataclass
+class BadRow:
+    problem: object
+    content: object  # as the file had it
+
+
 class Batch(NamedTuple):
-    places: Sequence[int | str]  # line numbers, or the names of files in a folder
+    places: Sequence[int | str]  # numbers of lines or rows, or the names of files in a folder
     documents: list[Document]
+    bad_row: BadRow | None = None  # the row after these, if it can't be read
     file: str = ""
     unit: str = "line"  # what `places` count
+    progress: float = 0  # the share of the input that has been read
 
 
 class RowReader:
@@ -36,18 +49,35 @@ class RowReader:
         self.names: dict[str, str] = {}
         self.decoder = RecordDecoder({})
 
-    def begin(self, keys: Sequence[str], first_records: Iterable[Record]) -> None:
+    def begin(self, keys: Sequence[str], first_records: Sequence[Record]) -> None:
         """Find the columns, or refuse the file."""
+        self.options = open_envelope(keys, first_records, self.options)
         self._learn(keys)
         check_names(self.names, keys, self.options)
         check_for_unread_text(self.names, first_records, self.options)
+
+    def begin_table(self, header: Sequence[str], first_records: Sequence[Record]) -> None:
+        """Unlike a JSON file, a table can't gain a column later."""
+        self.begin(header, first_records)
+        if self.options.labelled and "label" not in self.names:
+            among = quote_all([name for name in header if name])
+            raise InputError(f"found no label among {among}: name it with --label-column")
+        for wanted in (*split_names(self.options.copy_columns), *self.names.values()):
+            if (name := column_of(wanted, header)) is None:
+                raise InputError(f'no column "{wanted}" among {quote_all(header)}')
+            if header.count(name) > 1:
+                raise InputError(f'two columns are called "{name}": rename one')
 
     def document(self, record: Record) -> Document:
         if not record.keys() <= self.keys.keys():
             self._learn([*dict.fromkeys(chain(self.keys, record))])
         document = warn_of_unread(self.decoder.document(record), "choose with --text-column")
-        if self.options.labelled and not (document.label or document.several_labels):
-            to_label(self.decoder.value(record, "label"))  # raises if it is there but unusable
+        if document.label is None and not document.several_labels:
+            value = self.decoder.value(record, "label")
+            if isinstance(value, dict) and (labels := labels_in_object(value)) is not None:
+                give_labels(document, labels)
+            elif self.options.labelled:
+                to_label(value)  # raises if it is there but unusable
         if self.options.keeps_pages and (html := self.decoder.value(record, "html")):
             document.copied = (document.copied or {}) | {"html": str(html)}
         return document
@@ -62,25 +92,36 @@ class RowReader:
 
 
 def read_rows[P: (int, str), T](
-    rows: Iterable[tuple[P, T]],
+    rows: Iterable[tuple[P, T | BadRow]],
     read: Callable[[T], Document | None],
     error: Callable[[P, object], InputError],
 ) -> Iterator[Batch]:
-    """Read rows one by one. Those before a bad one are handed on before its error is raised."""
+    """Read rows one by one. A bad row ends a batch; `read` returns None for one to pass over."""
     places: list[P] = []
     documents: list[Document] = []
     for place, row in rows:
         try:
-            document = read(row)
+            found = row if isinstance(row, BadRow) else read(row)
         except InputError as problem:
-            if documents:
-                yield Batch(places, documents)
-            raise error(place, problem) from None
-        if document is not None:
+            found = BadRow(problem, row)
+        if isinstance(found, BadRow):
+            yield Batch(places, documents, BadRow(error(place, found.problem), found.content))
+            places, documents = [], []
+        elif found is not None:
             places.append(place)
-            documents.append(document)
+            documents.append(found)
     if documents:
         yield Batch(places, documents)
+
+
+def mark_undecoded[T: Iterable[str]](
+    source: Source, rows: list[tuple[int, T | BadRow]]
+) -> list[tuple[int, T | BadRow]]:
+    """Make a bad row of each text, or list of cells, whose bytes don't fit the encoding."""
+    for index, (line, row) in enumerate(rows if source.has_faults else ()):
+        if not isinstance(row, BadRow) and (fault := source.fault_in("".join(row))):
+            rows[index] = line, BadRow(fault, row)
+    return rows
 
 
 def in_groups[T](items: Iterable[T], ends_group: Callable[[T], bool]) -> Iterator[list[T]]:

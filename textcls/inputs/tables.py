@@ -1,21 +1,26 @@
 """Rows of cells, from a CSV file or a workbook: where the header is and what each column holds."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from textcls.documents import Document
 from textcls.errors import InputError, quote_all
-from textcls.inputs.columns import find_name, parts_named
+from textcls.inputs.columns import column_of, parts_named
 from textcls.inputs.messages import split_names
-from textcls.inputs.names import CONTENT
+from textcls.inputs.names import CONTENT, fold
 from textcls.inputs.options import Reading, ReadOptions
-from textcls.inputs.rows import Batch, RowReader, read_rows
+from textcls.inputs.rows import BadRow, Batch, RowReader, read_rows
 
 Cells = tuple[int, list[str]]  # a line number, and the row that starts there
+Error = Callable[[int, object], InputError]  # names the file and a line
 
 _ROWS_ABOVE_HEADER = 30
 _FEW_ROWS = 20
+_NULL = r"\N"  # as Hive, MySQL and PostgreSQL write it
+_ID = re.compile(r"[!-~]*[0-9][!-~]*")
 _NAME_THE_COLUMNS = (
     "name the header's columns with --text-column and --label-column, "
     "or list the columns of a file without a header, as in --columns id,label,text"
@@ -30,11 +35,32 @@ class Layout:
     parts: int = 0  # how many parts of a document the header names
 
 
-def find_layout(sample: Sequence[Cells], options: ReadOptions, *, loose: bool) -> Layout:
+def find_layout(sample: Sequence[Cells], options: Reading, error: Error, *, loose: bool) -> Layout:
     """With `loose`, a text may hold the separator, so only the outer cells can be labels."""
-    if options.columns:
-        return Layout([*split_names(options.columns)])
-    return find_header(sample, options) or _guess_layout(sample, loose)
+    if not options.columns and (header := find_header(sample, options)):
+        return header
+    rows = [(line, cells) for line, cells in sample if _filled(cells)]
+    line, first = rows[0] if rows else (0, [])
+    is_numbered = is_pandas_header(first)
+    if names := [*split_names(options.columns)]:
+        is_header = is_numbered or [*map(fold, first)] == [*map(fold, names)]
+        return Layout(names, line if is_header else 0)
+    if is_numbered:
+        index = [""] * (first[0] == "")
+        rest = [(number, cells[len(index) :]) for number, cells in rows[1:]]
+        return Layout(index + _guess_names(rest, options, error, loose=False), line)
+    if len(rows) > 2 and _filled(first) == 1 and all(_filled(row) > 1 for _, row in rows[1:]):
+        # A title stands above a header whose names are unknown, or apart from the rows.
+        names = _guess_names(rows[1:], options, error, loose=loose)
+        if rows[1][0] > line + 1:
+            return Layout(names, line)
+    return Layout(_guess_names(rows, options, error, loose=loose))
+
+
+def is_pandas_header(cells: list[str]) -> bool:
+    """pandas numbers the columns that have no names, after an empty cell above its index."""
+    numbers = cells[1:] if cells[:1] == [""] else cells
+    return bool(numbers) and numbers == [*map(str, range(len(numbers)))]
 
 
 def find_header(sample: Sequence[Cells], options: ReadOptions) -> Layout | None:
@@ -58,55 +84,67 @@ def _is_header(sample: Sequence[Cells], index: int, column: int) -> bool:
     return not above or above[-1] == 0 or max(above) < _filled(cells)
 
 
-def _guess_layout(sample: Sequence[Cells], loose: bool) -> Layout:
-    """Tell the label from the text in a table without a header, or refuse to."""
-    rows = [_trimmed(cells) for _, cells in sample if _filled(cells)]
+def _guess_names(
+    sample: Sequence[Cells], options: Reading, error: Error, *, loose: bool
+) -> list[str]:
+    """Tell the text from the label or id in a table without a header, or refuse to."""
+    rows = [_trimmed(cells) for _, cells in sample]
     widths = [len(row) for row in rows]
-    if max(widths, default=1) == 1:
-        return Layout(["text"])
+    if max(widths, default=1) <= 1:
+        return ["text"]
     usual_width = max(set(widths), key=widths.count)
     if usual_width == 2 and (loose or max(widths) == 2):
         pairs = [(row[0].strip(), row[-1].strip()) for row in rows if len(row) > 1]
         first, last = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        if _are_labels(first, last):
-            return Layout(["label", "text"])
-        if _are_labels(last, first):
-            return Layout(["text", "label"])
-    raise InputError(f"can't tell the columns of {quote_all(rows[0], 6)}: {_NAME_THE_COLUMNS}")
+        tests = (
+            {"label": _are_labels} if options.labelled else {"id": _are_ids, "label": _are_labels}
+        )
+        for part, fits in tests.items():
+            if fits(first, last):
+                return [part, "text"]
+            if fits(last, first):
+                return ["text", part]
+    problem = f"can't tell the columns of {quote_all(rows[0], 6)}: {_NAME_THE_COLUMNS}"
+    raise error(sample[0][0], problem)
+
+
+def _are_ids(ids: list[str], texts: list[str]) -> bool:
+    if len(set(ids)) < len(ids) or (len(ids) <= 3 and all(len(each) == 1 for each in ids)):
+        return False
+    return all(map(_ID.fullmatch, ids)) and not all(map(_ID.fullmatch, texts))
 
 
 def _are_labels(labels: list[str], texts: list[str]) -> bool:
     classes = set(labels)
     if len(classes) == len(labels) <= _FEW_ROWS:
-        are_ids = len(labels) > 3 and all(map(str.isdecimal, labels))
-        return not are_ids and fmean(map(len, labels)) * 1.5 <= fmean(map(len, texts))
-    # A first value that stands alone among repeated ones is more likely an unknown header.
+        are_numbers = len(labels) > 3 and all(map(str.isdecimal, labels))
+        return not are_numbers and fmean(map(len, labels)) * 1.5 <= fmean(map(len, texts))
+    # A value that only the first row has, beside a short text, is more likely an unknown header.
     lone = [label for label in classes if labels.count(label) == 1]
-    if lone == labels[:1] and len(labels) > 3 * len(classes) and _looks_like_a_name(texts):
+    stands_out = lone == labels[:1] and len(labels) > 3 * len(classes)
+    short = fmean(map(len, texts[1:])) * (0.7 if stands_out else 0.4)
+    if labels[0] in lone and len(texts[0]) <= 12 and len(texts[0]) < short:
         return False
     return len(classes) < len(set(texts)) * (1 if len(labels) <= _FEW_ROWS else 0.7)
 
 
-def _looks_like_a_name(texts: list[str]) -> bool:
-    return len(texts[0]) <= 12 and len(texts[0]) < fmean(map(len, texts[1:])) * 0.7
-
-
 def table_batches(
-    groups: Iterable[list[Cells]],
+    groups: Iterable[Sequence[tuple[int, list[str] | BadRow]]],
     layout: Layout,
     options: Reading,
     separator: str | None,
-    error: Callable[[int, object], InputError],
+    error: Error,
 ) -> Iterator[Batch]:
     """Turn the rows below the header into documents. `separator` is None for a workbook."""
     header, reader = layout.names, RowReader(options)
     try:
-        reader.begin(header, (dict(zip(header, row, strict=False)) for _, row in layout.first_rows))
-        _check_columns(header, reader)
+        first = [dict(zip(header, row, strict=False)) for _, row in layout.first_rows]
+        reader.begin_table(header, first)
     except InputError as problem:
         raise error(layout.header_line or 1, problem) from None
-    content = min(header.index(reader.names[part]) for part in CONTENT if part in reader.names)
-    id_name = reader.names.get("id")
+    places = {part: header.index(column_of(n, header) or n) for part, n in reader.names.items()}
+    content = min(places[part] for part in CONTENT if part in places)
+    id_name = header[places["id"]] if "id" in places else None
 
     def read(cells: list[str]) -> Document | None:
         # In a file of one column, "" is an empty text and not an empty row.
@@ -115,15 +153,17 @@ def table_batches(
         cells = _fit(cells, len(header), content, separator)
         if layout.header_line and len(header) > 1 and _as_names(cells) == header:
             return None  # the header again, as in files that were joined
-        record = dict(zip(header, cells, strict=True))
+        record = {key: "" if c == _NULL else c for key, c in zip(header, cells, strict=True)}
         if id_name:
             record[id_name] = record[id_name].strip()
         return reader.document(record)
 
-    def read_columns(rows: Sequence[list[str]]) -> list[Document] | None:
-        if set(map(len, rows)) != {len(header)}:
+    def read_columns(rows: Sequence[Any]) -> list[Document] | None:
+        if BadRow in map(type, rows) or set(map(len, rows)) != {len(header)}:
             return None
         columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+        if any(_NULL in column for column in columns.values()):
+            return None
         # A repeated header shows in any one column.
         name = header[content]
         if name in (cells := [*map(str.strip, columns[name])]) or f"\ufeff{name}" in cells:
@@ -138,19 +178,6 @@ def table_batches(
             yield Batch(lines, documents)
         else:
             yield from read_rows((row for row in group if row[0] > layout.header_line), read, error)
-
-
-def _check_columns(header: list[str], reader: RowReader) -> None:
-    """Unlike a JSON file, a table can't gain a column later."""
-    if reader.options.labelled and "label" not in reader.names:
-        among = quote_all([name for name in header if name])
-        raise InputError(f"found no label among {among}: name it with --label-column")
-    for wanted in (*split_names(reader.options.copy_columns), *reader.names.values()):
-        name = find_name(wanted, header)
-        if name not in header:
-            raise InputError(f'no column "{wanted}" among {quote_all(header)}')
-        if header.count(name) > 1:
-            raise InputError(f'two columns are called "{name}": rename one')
 
 
 def _fit(cells: list[str], width: int, content: int, separator: str | None) -> list[str]:

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import (
     CalamineError,
@@ -13,7 +15,8 @@ from python_calamine import (
 
 from textcls.documents import to_label
 from textcls.errors import InputError, quote_all
-from textcls.files import Source
+from textcls.files.source import Source
+from textcls.files.unpacking import check_expansion
 from textcls.inputs.columns import parts_named
 from textcls.inputs.names import CONTENT
 from textcls.inputs.options import Reading, ReadOptions
@@ -33,18 +36,19 @@ def read_workbook(source: Source, options: Reading) -> Iterator[Batch]:
     def error(row: int, problem: object) -> InputError:
         return InputError(f'{source.name}, sheet "{name}", row {row}: {problem}')
 
-    try:
-        layout = find_layout(table[:_SAMPLE_ROWS], options, loose=False)
-    except InputError as problem:
-        raise error(1, problem) from None
+    layout = find_layout(table[:_SAMPLE_ROWS], options, error, loose=False)
     groups = (table[start : start + _GROUP_ROWS] for start in range(0, len(table), _GROUP_ROWS))
     return table_batches(groups, layout, options, None, error)
 
 
 def _load_sheets(source: Source, options: ReadOptions) -> dict[str, list[Cells]]:
     """Return the sheet that was asked for, or else each visible one that has any cells."""
+    content = b"".join(source.raw())
+    with suppress(BadZipFile), ZipFile(io.BytesIO(content)) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_expansion(source.name, len(content), unpacked, options.max_expansion)
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(b"".join(source.raw())))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if options.sheet is not None and options.sheet not in workbook.sheet_names:
             among = quote_all(workbook.sheet_names)
             raise InputError(f'{source.name}: no sheet "{options.sheet}" among {among}')

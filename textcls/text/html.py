@@ -35,11 +35,16 @@ _EMPHASES = frozenset(("b", "strong", "em", "mark"))
 _WHOLE_PAGE = re.compile(r"<(?:!doctype|html|head|body)[\s>]", re.IGNORECASE)
 _SENTENCE = re.compile(r"[。！？，；]|[.!?,;](?:\s|$)")
 _SITE_NAME = re.compile(r"\s+[-–—·]\s+|[|｜_]|--|(?<![A-Za-z0-9])-|-(?![A-Za-z0-9])")
+# These are often glued to other words, as in "bdsharebuttonbox", so they match inside a name,
+# but not as part of an English word that means something else, such as "shareholder".
 _BESIDE_THE_ARTICLE = re.compile(
-    r"comment|footer|sidebar|copyright|breadcrumb|recommend|related|share|login|cookie|advert"
+    r"comment(?!ar[iy]|ator)|footer|sidebar|copyright|breadcrumb|recommend|(?<!un)(?<!cor)related"
+    r"|(?<!time)(?<!market.)share(?!.?holder|.?price|point|ware|d(?![a-z]))|login|cookie|advert"
     r"|(?<![a-z])(?:navi?|navbar|navigation|menu|foot|ads?|contentinfo|complementary)(?![a-z])",
     re.IGNORECASE,
 )
+_ARTICLE_HEADINGS = ":is(article, main) :is(h1, h2)"
+_LOGOS = ":is([class*=logo], [id*=logo]) h1, h1:is([class*=logo], [id*=logo])"
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _LINK_COST = 2
 _LONG_BLOCK = 40
@@ -84,12 +89,22 @@ def _title(page: LexborHTMLParser) -> str:
     """Prefer the headline that the <title> repeats, since that adds the site and its section."""
     tag = page.css_first("title:not(svg title)")
     full = " ".join(tag.text().split()) if tag else ""
-    headlines = [text for node in page.tags("h1")[:20] if (text := " ".join(node.text().split()))]
+    headlines = _texts(page, "h1")
     if not full:
         return headlines[0] if headlines else ""
-    longest_part = max(_SITE_NAME.split(full), key=len).strip()
+    parts = [part.strip() for part in _SITE_NAME.split(full)]
+    # The <h1> may be the site's name, above an article whose own heading the <title> repeats.
+    logos = _texts(page, _LOGOS)
+    named = max((part for part in parts if part not in logos), key=len, default="")
+    if named in _texts(page, _ARTICLE_HEADINGS) and not any(named in text for text in headlines):
+        return named
+    longest_part = max(parts, key=len)
     repeated = [text for text in headlines if full.startswith(text) or longest_part in text]
     return max(repeated, key=len, default=longest_part)
+
+
+def _texts(page: LexborHTMLParser, selector: str) -> list[str]:
+    return [text for node in page.css(selector)[:20] if (text := " ".join(node.text().split()))]
 
 
 def _cut(body: LexborNode) -> tuple[list[_Piece], list[_Element]]:

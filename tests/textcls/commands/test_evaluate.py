@@ -98,3 +98,10 @@ def test_markup_in_texts_and_labels_stays_text(textcls, tmp_path):
     assert "股票 <script>alert(1)</script>" in page.css_first("#errors .text").text()
     for out in (table, textcls("explain", "a.model", "电影").out):
         assert r"[/red]=cmd()\x1b[2J" in out and "\x1b" not in out
+
+
+def test_each_class_shows_its_abstentions(textcls, model_file):
+    Path("a.csv").write_text("text,label\n央行宣布降准，股市应声上涨,财经\n！！！,财经\n", "utf-8")
+    lines = textcls("evaluate", model_file, "a.csv").out.splitlines()
+    [row] = [line.split() for line in lines if line.startswith("财经")]
+    assert lines[0].endswith("abstained  recall with abstention") and row[-2:] == ["1", "50.0%"]

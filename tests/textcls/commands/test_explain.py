@@ -28,7 +28,7 @@ def test_says_when_there_is_nothing_to_explain(textcls, model_file):
 
 def test_a_mistyped_file_name_is_not_explained_as_a_text(textcls, model_file):
     status, _, err = textcls("explain", model_file, "absent.csv")
-    assert status == 1 and "absent.csv: no such file" in err
+    assert status == 1 and "absent.csv: No such file" in err
 
 
 def test_rows_without_an_id_are_numbered(textcls, model_file, tmp_path):
@@ -42,3 +42,9 @@ def test_a_folder_is_read_only_if_its_name_has_a_slash(textcls, model_file, tmp_
     (tmp_path / "足球" / "财经" / "a.txt").write_text(TEXT, "utf-8")
     for argument, label in (("足球/", "财经"), ("足球", "体育")):
         assert json.loads(textcls("explain", model_file, argument, "--json").out)["label"] == label
+
+
+def test_several_files(textcls, model_file, test_file):
+    once = textcls("explain", model_file, test_file, "--json").out
+    assert textcls("explain", model_file, test_file, test_file, "--json").out == once * 2
+    assert "put quotes around" in textcls("explain", model_file, "央行", "降准").err

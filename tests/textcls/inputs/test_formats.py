@@ -107,7 +107,7 @@ def test_read_text(tmp_path, saving):
 @pytest.mark.parametrize("name", ["a.jsonl", "indented.json", "a.csv", "label-last.txt"])
 @pytest.mark.parametrize("saving", ["utf-8", "utf-16"])
 def test_rows_that_straddle_pieces(tmp_path, monkeypatch, name, saving):
-    monkeypatch.setattr("textcls.files._PIECE_BYTES", 7)
+    monkeypatch.setattr("textcls.files.source.PIECE_BYTES", 7)
     (tmp_path / name).write_bytes(SAVINGS[saving](FILES[name]))
     assert pairs(tmp_path / name) == ROWS
 

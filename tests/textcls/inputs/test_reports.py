@@ -43,7 +43,9 @@ REFUSED = [
     ("a.xlsx", b"PK\x03\x04 cut", "not a workbook"),
     ("a.html", "<!DOCTYPE html><p>a", "is an HTML page"),
     ("a.html", "<!-- saved -->\n<p>a", "is an HTML page"),
-    ("a.parquet", b"PAR1\x15\x04\x15\x90\x00\x00\x00\x01\xff" * 50, "not a text file"),
+    ("a.parquet", b"PAR1\x15\x04\x15\x90\x00\x00\x00\x01\xff" * 50, "not Parquet that can be read"),
+    ("a.orc", b"ORC\n\x15\x04\x15\x90\x00\x00\x00\x01\xff" * 50, "not a text file"),
+    ("a.avro", b"Obj\x01\x04\x14avro.codec", "in Avro format"),
     ("a.csv", "text,label\n" + "".join(f"a,{n}\n" for n in range(2001)), "the limit is 2,000"),
 ]
 

@@ -54,6 +54,39 @@ def test_fragments(html, texts):
     assert text_of(html) == texts
 
 
+@pytest.mark.parametrize(
+    ("name", "is_kept"),
+    [
+        *[(name, True) for name in ("shareholder-letter", "commentary", "market-share", "shared")],
+        *[(name, False) for name in ("bdsharebuttonbox", "commentList", "post-comments", "share")],
+    ],
+)
+def test_furniture_is_known_by_its_name_and_not_by_a_longer_word(name, is_kept):
+    page = (
+        f'<body><article><p>女排昨晚直落三局取胜，晋级决赛。</p><div class="{name}">另一段。</div>'
+    )
+    assert ("另一段。" in text_of(page)) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("title", "top"),
+    [
+        ("某网 - 两市上涨", "<header><h1>某网</h1></header>"),
+        ("两市上涨 - 某某财经资讯网", '<div class="logo"><h1>某某财经资讯网</h1></div>'),
+        ("某网 - 两市上涨", "<h1>某网</h1>"),
+    ],
+)
+def test_the_site_s_name_in_h1_is_not_the_title(title, top):
+    page = f"<title>{title}</title><body>{top}<article><h2>两市上涨</h2><p>成交放大。</article>"
+    assert page_blocks(page)[0] == (Role.TITLE, "两市上涨")
+
+
+def test_a_headline_in_a_header_stays_the_title():
+    body = "<body><header><h1>两市上涨</h1></header><main><h2>财经</h2><p>成交放大。</main>"
+    for head in ("<title>两市上涨_财经_某网</title>", ""):
+        assert page_blocks(head + body)[0] == (Role.TITLE, "两市上涨")
+
+
 def test_a_page_laid_out_by_a_table_is_body_text():
     assert page_blocks("<table><tr><td>正文。") == ((Role.BODY, "正文。"),)
 

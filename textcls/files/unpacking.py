@@ -1,0 +1,86 @@
+"""gzip and zstd, and the limit on how far any file may expand."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from compression import zstd
+from pathlib import Path
+from typing import Any
+
+from textcls.errors import InputError
+from textcls.files.source import PIECE_BYTES
+
+MAX_EXPANSION = 500
+# Any file may expand to this size, however small it is.
+_ALWAYS_ALLOWED = 256 * 2**20
+# Ordinary text expands less. A file that passes this is measured whole before it is read on.
+_USUAL_EXPANSION = 20
+_GZIP = b"\x1f\x8b"
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+
+
+def unpacked_suffix(path: str | Path) -> str:
+    """Return a file's extension, less that of its packing.
+
+    >>> unpacked_suffix("news.CSV.zst")
+    '.csv'
+    """
+    return Path(re.sub(r"\.(gz|zstd?)$", "", str(path).lower())).suffix
+
+
+def packing_of(start: bytes) -> str | None:
+    return "gzip" if start.startswith(_GZIP) else "zstd" if _ZSTD.match(start) else None
+
+
+def most_unpacked(packed: int, max_expansion: int) -> int:
+    return max(_ALWAYS_ALLOWED, max_expansion * packed)
+
+
+def check_expansion(name: str, packed: int, unpacked: int, max_expansion: int) -> None:
+    if unpacked > most_unpacked(packed, max_expansion):
+        raise InputError(
+            f"{name} expands to more than {max_expansion:,} times its size: "
+            "if it really holds so much, raise --max-expansion"
+        )
+
+
+class _Counter:
+    """Counts the bytes that are read through it, since a pipe has no position."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self.count = file, 0
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self.count += len(data)
+        return data
+
+
+def unpack(file: io.BufferedReader, name: str, packing: str, max_expansion: int) -> Iterator[bytes]:
+    is_measured = False
+    for piece, packed, unpacked in _pieces(file, name, packing):
+        if not file.seekable():
+            check_expansion(name, packed, unpacked, max_expansion)
+        elif not is_measured and unpacked > _USUAL_EXPANSION * packed:
+            is_measured, place, size = True, file.tell(), file.seek(0, os.SEEK_END)
+            file.seek(0)
+            for _, _, total in _pieces(file, name, packing):
+                check_expansion(name, size, total, max_expansion)
+            file.seek(place)
+        yield piece
+
+
+def _pieces(file: io.BufferedReader, name: str, packing: str) -> Iterator[tuple[bytes, int, int]]:
+    """Yield each piece, with the bytes that have gone in and come out so far."""
+    packed: Any = _Counter(file)
+    unpacked = 0
+    try:
+        with (gzip.open if packing == "gzip" else zstd.open)(packed, "rb") as stream:
+            while piece := stream.read(PIECE_BYTES):
+                unpacked += len(piece)
+                yield piece, packed.count, unpacked
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
+        raise InputError(f"{name}: the {packing} file is damaged or cut short ({error})") from None
