@@ -18,6 +18,7 @@ from textcls.inputs.records import embedded, pick
 from textcls.inputs.rows import BadRow, Batch, RowReader, in_groups, read_rows
 
 _FIRST_ROWS = 100
+_PANDAS_KEYS = {"data", "columns", "index", "schema"}
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
@@ -58,7 +59,7 @@ def _unfold(value: Any, options: Reading) -> list[Any] | None:
     if any(isinstance(pick(value, options.column_for(part) or ""), str) for part in CONTENT):
         return None
     cells = list(value.values())
-    if isinstance(data := value.get("data"), list) and not is_document(value):
+    if isinstance(data := value.get("data"), list) and value.keys() <= _PANDAS_KEYS:
         if isinstance(names := value.get("columns"), list):
             keys = list(map(str, names))
             return [dict(zip(keys, r, strict=False)) if isinstance(r, list) else r for r in data]
