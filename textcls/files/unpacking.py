@@ -18,6 +18,7 @@ MAX_EXPANSION = 500
 _ALWAYS_ALLOWED = 256 * 2**20
 # Ordinary text expands less. A file that passes this is measured whole before it is read on.
 _USUAL_EXPANSION = 20
+_SUSPICIOUS_EXPANSION = 100
 _GZIP = b"\x1f\x8b"
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 
@@ -60,17 +61,36 @@ class _Counter:
 
 
 def unpack(file: io.BufferedReader, name: str, packing: str, max_expansion: int) -> Iterator[bytes]:
+    """Yield the content in pieces. A bomb is refused before its rows can fill the memory."""
+    return (_from_file if file.seekable() else _from_pipe)(file, name, packing, max_expansion)
+
+
+def _from_file(
+    file: io.BufferedReader, name: str, packing: str, max_expansion: int
+) -> Iterator[bytes]:
     is_measured = False
     for piece, packed, unpacked in _pieces(file, name, packing):
-        if not file.seekable():
-            check_expansion(name, packed, unpacked, max_expansion)
-        elif not is_measured and unpacked > _USUAL_EXPANSION * packed:
+        if not is_measured and unpacked > _USUAL_EXPANSION * packed:
             is_measured, place, size = True, file.tell(), file.seek(0, os.SEEK_END)
             file.seek(0)
             for _, _, total in _pieces(file, name, packing):
                 check_expansion(name, size, total, max_expansion)
             file.seek(place)
         yield piece
+
+
+def _from_pipe(
+    file: io.BufferedReader, name: str, packing: str, max_expansion: int
+) -> Iterator[bytes]:
+    """A pipe can't be read twice, so what expands suspiciously is held until it is cleared."""
+    held: list[bytes] = []
+    for piece, packed, unpacked in _pieces(file, name, packing):
+        check_expansion(name, packed, unpacked, max_expansion)
+        held.append(piece)
+        if unpacked <= _SUSPICIOUS_EXPANSION * packed or len(held) * PIECE_BYTES > _ALWAYS_ALLOWED:
+            yield from held
+            held.clear()
+    yield from held
 
 
 def _pieces(file: io.BufferedReader, name: str, packing: str) -> Iterator[tuple[bytes, int, int]]:

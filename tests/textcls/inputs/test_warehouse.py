@@ -154,6 +154,14 @@ next(read_batches(sys.argv[1]))"""
     assert b"expands to more than 500 times its size" in run.stderr
 
 
+def test_such_a_file_is_refused_from_a_pipe_too(tmp_path):
+    BOMBS["zstd"](tmp_path / "a")
+    script = "from textcls.inputs.formats import read_batches; next(read_batches('-'))"
+    content = (tmp_path / "a").read_bytes()
+    run = subprocess.run([sys.executable, "-c", script], input=content, capture_output=True)
+    assert b"standard input expands to more than 500 times" in run.stderr
+
+
 def test_the_limit_on_expansion_can_be_raised(tmp_path):
     BOMBS["zstd"](tmp_path / "a")
     assert next(read_documents(tmp_path / "a", ReadOptions(format="lines", max_expansion=10**6)))
