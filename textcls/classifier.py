@@ -1,6 +1,6 @@
 """The scikit-learn face of a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any, Self
 
@@ -8,12 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from textcls.config import Config, read_config, to_config
 from textcls.documents import Document, to_label
 from textcls.errors import InputError
 from textcls.explain.explanations import Explanation, explain
+from textcls.inputs.frames import as_documents, as_labels
 from textcls.inputs.records import to_documents
 from textcls.kernels.arrays import F32
 from textcls.model.file import decode_model, encode_model, read_model, write_model
@@ -28,7 +30,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `config` is a `Config`, a mapping shaped like the TOML file, or that file's path. Without
     one, `fit` searches as far as `preset` says. `min_precision` sets the thresholds under which
-    label messages abstain; `predict` always gives the best label.
+    label messages abstain; `predict` always gives the best label. `vectors` is the path of a
+    file of word vectors.
     """
 
     def __init__(
@@ -37,41 +40,57 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         preset: str = "default",
         min_precision: float | None = None,
+        vectors: str | PathLike[str] | None = None,
     ) -> None:
         self.config = config
         self.preset = preset
         self.min_precision = min_precision
+        self.vectors = vectors
 
-    def fit(self, X: Texts, y: Iterable[Any]) -> Self:
-        documents, given = _documents(X), list(y)
+    def fit(self, X: Texts, y: Iterable[Any], *, unlabelled: Texts = ()) -> Self:
+        """A document whose label is None or NaN counts as unlabelled."""
+        documents, given = to_documents(as_documents(X)), as_labels(y)
         if len(documents) != len(given):
             raise InputError(f"there are {len(documents):,} documents but {len(given):,} labels")
-        names = [to_label(v.item() if isinstance(v, np.generic) else v) for v in given]
+        names = list(map(to_label, given))
+        rows = [replace(d, label=name) for d, name in zip(documents, names, strict=True)]
         config = self.config
         if isinstance(config, str | PathLike):
             config = read_config(config)
+        # Numbers stay numbers, as scikit-learn's scorers expect. The model file spells them.
+        values = {name: value for name, value in zip(names, given, strict=True) if name}
+        are_numbers = not any(isinstance(value, str | list) for value in values.values())
         model = train(
-            [replace(d, label=n) for d, n in zip(to_documents(documents), names, strict=True)],
+            [row for row in rows if row.label],
+            unlabelled=[row for row in rows if not row.label]
+            + to_documents(as_documents(unlabelled)),
+            vectors=self.vectors,
             config=None if config is None else to_config(config),
             preset=self.preset,
             min_precision=self.min_precision,
+            class_order=values.__getitem__ if are_numbers else str,
         )
-        # Numbers stay numbers, as scikit-learn's scorers expect. The model file spells them.
-        values = dict(zip(names, given, strict=True))
-        if any(isinstance(value, str | list) for value in values.values()):
-            return self._adopt(model)
-        return self._adopt(model, np.array([values[label] for label in model.labels]))
+        return self._adopt(
+            model, np.array([values[c] for c in model.labels]) if are_numbers else None
+        )
+
+    def score(self, X: Texts, y: Iterable[Any], sample_weight: Any = None) -> float:
+        """Return the accuracy. Labels are spelled as in `fit`, so 1, 1.0 and " 1" are one."""
+        model = self._model()
+        given = np.array(model.labels).take(model.classify(as_documents(X)).best)
+        truths = [to_label(value) or "" for value in as_labels(y)]
+        return float(accuracy_score(truths, given, sample_weight=sample_weight))
 
     def predict(self, X: Texts) -> NDArray[Any]:
-        best = self._model().classify(_documents(X)).best
+        best = self._model().classify(as_documents(X)).best
         return np.asarray(self._labels.take(best))
 
     def predict_proba(self, X: Texts) -> F32:
         """Return calibrated probabilities, with a column for each of `classes_`."""
-        return self._model().classify(_documents(X)).probabilities.take(self._columns, axis=1)
+        return self._model().classify(as_documents(X)).probabilities.take(self._columns, axis=1)
 
     def explain(self, X: Texts, *, top: int = 10) -> list[Explanation]:
-        return explain(self._model(), _documents(X), top=top)
+        return explain(self._model(), as_documents(X), top=top)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_model(self._model(), path)
@@ -84,7 +103,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model, labels: NDArray[Any] | None = None) -> Self:
         self.model_: Model = model
         self._labels = np.array(model.labels, object) if labels is None else labels
-        self._columns = np.argsort(self._labels)
+        self._columns = np.arange(len(self._labels))  # earlier releases' pickles have other orders
         self.classes_ = self._labels[self._columns]
         return self
 
@@ -93,7 +112,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state | {"model_": encode_model(self.model_)} if "model_" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"vectors": None} | state)
         if "model_" in state:
             self.model_ = decode_model(state["model_"])
 
@@ -107,12 +126,3 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def load(path: str | PathLike[str]) -> TextClassifier:
     model = read_model(path)
     return TextClassifier(model.config)._adopt(model)
-
-
-def _documents(items: Texts) -> Sequence[str | Document]:
-    if isinstance(items, str | bytes | Mapping | Document):
-        raise InputError("pass a list of documents, even for one")
-    listed: list[Any] = items.to_dict("records") if hasattr(items, "columns") else list(items)  # type: ignore[attr-defined]
-    if set(map(type, listed)) <= {str, Document}:
-        return listed
-    return to_documents(listed)

@@ -131,7 +131,7 @@ class Tree(Base, frozen=True):
 class Embedding(Base, frozen=True):
     """A linear model over the sum of a document's word vectors."""
 
-    ridge: Positive = 1.5
+    ridge: Positive = 2.5
 
 
 BaseModel = Rocchio | Bayes | SVM | Neighbours | Network | Tree | Embedding

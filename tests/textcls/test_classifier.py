@@ -8,6 +8,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import textcls
 from tests.corpora import sample_rows
+from tests.vectors import as_text, sample_vectors
 from textcls import Document, TextClassifier
 from textcls.documents import MAX_CHARACTERS
 from textcls.errors import InputError
@@ -75,3 +76,24 @@ def test_another_idf_changes_the_scores_and_a_wrong_one_is_refused(model):
     assert not np.allclose(flat.probabilities, model.classify(TEXTS).probabilities, atol=1e-3)
     with pytest.raises(ValueError, match="IDF"):
         model.classify(TEXTS, idf=model.idf[:-1])
+
+
+def test_columns_keep_their_order_through_a_file(tmp_path):
+    numbers = [{"体育": 10, "财经": 2}.get(label, 1) for label in LABELS]
+    classifier = TextClassifier(preset="fast").fit(TEXTS, np.array(numbers)[:, None])
+    classifier.save(tmp_path / "numbers.model")
+    loaded = textcls.load(tmp_path / "numbers.model")
+    assert loaded.classes_.tolist() == ["1", "2", "10"]
+    assert np.array_equal(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    assert (
+        loaded.score(TEXTS, [f" {n} " for n in numbers]) == classifier.score(TEXTS, numbers) > 0.9
+    )
+
+
+def test_missing_labels_and_unlabelled_documents_are_learned_from_alike(tmp_path):
+    (tmp_path / "words.vec").write_bytes(as_text(sample_vectors()))
+    classifier = TextClassifier(preset="fast", vectors=tmp_path / "words.vec")
+    apart = clone(classifier).fit(TEXTS[:90], LABELS[:90], unlabelled=TEXTS[90:]).model_
+    together = classifier.fit(TEXTS, LABELS[:90] + [None] * len(TEXTS[90:])).model_
+    assert apart.version == together.version
+    assert apart.config.uses_unlabelled and apart.config.uses_vectors

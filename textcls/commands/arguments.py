@@ -9,14 +9,6 @@ import typer
 from textcls.errors import ConfigError
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-LabelledPath = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATA",
-        help="Labelled documents: JSON Lines, JSON, CSV, TSV, xlsx, fastText lines, "
-        "a folder for each class, or - for standard input.",
-    ),
-]
 LabelledPaths = Annotated[
     list[Path],
     typer.Argument(

@@ -17,7 +17,6 @@ from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.inputs.formats import read_batches
 from textcls.inputs.options import ReadOptions
-from textcls.labels.building import LabelSettings, label_messages
 from textcls.terminal.printing import console, percent, printable
 lazy from textcls.explain.explanations import Explanation
 lazy from textcls.explain.explanations import explain as explain_documents
@@ -50,16 +49,15 @@ def explain(
     model = read_model(model_path)
     rows = count(1)
     for documents in _batches(texts or ["-"], options):
-        messages = label_messages(model, documents, model.classify(documents), LabelSettings())
         explanations = explain_documents(model, documents, top=top)
-        for document, message, explanation in zip(documents, messages, explanations, strict=True):
+        for document, explanation in zip(documents, explanations, strict=True):
             row = next(rows)
             if as_json:
                 id_ = row if document.id is None else document.id
-                figures = {"id": id_, **msgspec.to_builtins(explanation), "reason": message.reason}
+                figures = {"id": id_, **msgspec.to_builtins(explanation)}
                 sys.stdout.buffer.write(msgspec.json.encode(figures) + b"\n")
             else:
-                _print(document, explanation, message.reason)
+                _print(document, explanation)
         sys.stdout.flush()
 
 
@@ -75,8 +73,8 @@ def _batches(arguments: list[str], options: ReadOptions) -> Iterator[list[Docume
         yield [Document(text)]
 
 
-def _print(document: Document, explanation: Explanation, reason: str | None) -> None:
-    out = console()
+def _print(document: Document, explanation: Explanation) -> None:
+    out, reason = console(), explanation.reason
     out.print(printable(document.excerpt(_EXCERPT)), style="dim")
     if reason in _NO_LABEL:
         out.print(f"No label: {_NO_LABEL[reason]}.\n")

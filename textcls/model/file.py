@@ -12,13 +12,13 @@ import hashlib
 import io
 import os
 import struct
-import uuid
 from compression import zstd
 from pathlib import Path
 
 import msgspec
 
 from textcls.errors import ModelFileError
+from textcls.files import replacing
 from textcls.kernels.packing import pack, unpack
 from textcls.model.fitted import Model
 
@@ -79,14 +79,5 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Leave either the old file or the whole new one, whatever happens."""
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(data)

@@ -1,12 +1,13 @@
 """Train a model: search for a config unless one is given, then fit it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import Any
 
 import sklearn  # noqa: F401  (loads the BLAS libraries that are limited below)
 from threadpoolctl import threadpool_limits
@@ -38,6 +39,7 @@ def train(
     preset: str = "default",
     min_precision: float | None = None,
     max_unfamiliar: float | None = None,
+    class_order: Callable[[str], Any] = str,
     progress: Progress | None = None,
 ) -> Model:
     """The same documents give the same model, in any order and on any number of cores."""
@@ -45,7 +47,7 @@ def train(
     policy = {"min_precision": min_precision, "max_unfamiliar": max_unfamiliar}
     given = {key: value for key, value in policy.items() if value is not None}
     chosen = changed(to_config(config or Config()), given)
-    corpus = Corpus.of(documents, unlabelled)
+    corpus = Corpus.of(documents, unlabelled, class_order)
     lexicon = lexicon_with(read_user_words(chosen.dictionaries))
     if vectors is not None:
         report("Reading word vectors", 0, 1)

@@ -3,9 +3,10 @@
 import hashlib
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import batched, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -53,10 +54,15 @@ class Corpus:
     vectors: WordVectors | None = None
 
     @classmethod
-    def of(cls, documents: Sequence[Document], unlabelled: Iterable[Document] = ()) -> Corpus:
+    def of(
+        cls,
+        documents: Sequence[Document],
+        unlabelled: Iterable[Document] = (),
+        class_order: Callable[[str], Any] = str,
+    ) -> Corpus:
         """Check the labels, and put the documents in an order that the file's does not affect."""
         sizes = Counter(document.label for document in documents)
-        names = tuple(sorted(name for name in sizes if name is not None))
+        names = tuple(sorted((name for name in sizes if name is not None), key=class_order))
         _check_classes(names, sizes)
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
         labels = np.array([numbers[document.label] for document in documents], np.int64)
@@ -216,7 +222,7 @@ def _check_classes(names: tuple[str, ...], sizes: Counter[str | None]) -> None:
     if None in sizes:
         raise InputError(f"{sizes[None]:,} training documents have no label")
     if not names:
-        raise InputError("there are no documents to train on")
+        raise InputError("there are no labelled documents to train on")
     if len(names) == 1:
         raise InputError(f"training needs at least two classes, and every label is {names[0]!r}")
     if len(names) > MAX_CLASSES:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.corpora import sample_rows, write_rows
+from tests.vectors import as_binary, sample_vectors
 from textcls.model.file import read_model
 
 ROWS = sample_rows("train")[:90]
@@ -23,7 +24,7 @@ def test_says_what_it_chose_and_writes_it_as_a_config(textcls, tmp_path):
     data = write_rows(tmp_path / "a.jsonl", [*ROWS, {"text": "没有类别"}])
     status, out, err = textcls("train", data, "-o", "a", *FAST, "--write-config", "a.toml")
     model = read_model("a")
-    assert status == 0 and "left out 1 row without a label (line 91)" in err
+    assert status == 0 and "and 1 without a label" in err and "left out" not in err
     assert "Read 90 documents in 6 classes" in err and model.version in out
     assert model.profile.notes and all(note in out for note in model.profile.notes)
 
@@ -104,3 +105,28 @@ def test_a_full_disk_spares_the_old_model(textcls, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 1 and "File too large" in err
     assert Path("old").read_bytes() == old and sorted(os.listdir()) == ["a.jsonl", "old"]
+
+
+def test_unlabelled_text_counts_alike_in_its_own_files_and_in_the_training_file(textcls, tmp_path):
+    texts = [row["text"] for row in sample_rows("train")[90:]]
+    labelled = [("稿件", "版面"), *((row["text"], row["label"]) for row in ROWS)]
+    save_csv("labelled.csv", labelled, "utf-8")
+    save_csv("all.csv", labelled + [(text, "") for text in texts], "utf-8")
+    save_csv("some.csv", [("编号", "稿件"), *enumerate(texts[:200])], "gb18030")
+    write_rows(tmp_path / "more.jsonl", [{"content": text} for text in texts[200:]])
+    Path("words.bin").write_bytes(as_binary(sample_vectors()))
+    options = "--text-column", "稿件", "--label-column", "版面", "--vectors", "words.bin", *FAST
+    files = "--unlabelled", "some.csv", "--unlabelled", "more.jsonl"
+
+    status, out, _ = textcls("train", "labelled.csv", "-o", "apart", *options, *files)
+    assert status == 0 and "Using unlabelled text and word vectors" in out
+    assert all(f"With {name}: accuracy" in out for name in ("word vectors", "unlabelled text"))
+    textcls("train", "all.csv", "-o", "together", *options)
+    assert Path("apart").read_bytes() == Path("together").read_bytes()
+
+
+@pytest.mark.parametrize("option", ["--unlabelled", "--vectors"])
+def test_a_missing_help_is_named_and_no_model_is_written(textcls, tmp_path, option):
+    data = write_rows(tmp_path / "a.jsonl", ROWS)
+    status, _, err = textcls("train", data, "-o", "a", option, "absent.txt")
+    assert status == 1 and "can't read absent.txt" in err and not Path("a").exists()

@@ -83,7 +83,7 @@ def test_that_check_catches_guesses_made_from_outside_the_fold(monkeypatch):
         return documents
 
     of, truth, kept = Corpus.of, [], []
-    monkeypatch.setattr(Corpus, "of", lambda given, rest: kept.extend(given) or of(given, rest))
+    monkeypatch.setattr(Corpus, "of", lambda given, *rest: kept.extend(given) or of(given, *rest))
     monkeypatch.setattr(corpus, "_sample", sample)
     monkeypatch.setattr(folds, "with_guesses", leaking)
     assert accuracy_on_random_labels() > 0.8
