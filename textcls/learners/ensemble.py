@@ -13,13 +13,16 @@ from textcls.learners.adaboost import BoostedStacker, fit_adaboost
 from textcls.learners.bases import Scorer
 from textcls.learners.linear import Linear, add_product
 from textcls.learners.softmax import Calibration, document_features
-from textcls.learners.stacker import LinearStacker, Scored, fit_linear_stacker
+from textcls.learners.stacker import LinearStacker, Scored, fit_linear_stacker, without_chance_bias
 
 _ROWS_AT_ONCE = 8192
 
 
 def fit_stacker(options: Stacker, data: Scored) -> LinearStacker | BoostedStacker:
-    return (fit_adaboost if options.kind == "adaboost" else fit_linear_stacker)(options, data)
+    if options.kind == "adaboost":
+        return fit_adaboost(options, data)
+    stacker = fit_linear_stacker(options, data)
+    return without_chance_bias(stacker, data.labels) if options.kind == "logistic" else stacker
 
 
 class Ensemble(msgspec.Struct, frozen=True, dict=True):

@@ -68,6 +68,23 @@ def spreads(scores: F32) -> F32:
     return np.asarray(np.sqrt(squares / max(scores[0].size, 1)).clip(0.005), np.float32)
 
 
+def evened_shares(sizes: F64) -> F64:
+    """Return shares without the unevenness that chance alone gives a sample of this size."""
+    even = (sizes > 0) / np.count_nonzero(sizes)
+    chi_square = np.square(sizes - even * sizes.sum()).sum() / (even.max() * sizes.sum())
+    chance = min(1.0, (np.count_nonzero(sizes) - 1) / max(chi_square, 1e-9))
+    return np.asarray(chance * even + (1 - chance) * sizes / sizes.sum())
+
+
+def without_chance_bias(stacker: LinearStacker, labels: I64) -> LinearStacker:
+    """A logistic stacker learns the classes' shares, of which a small sample says little."""
+    sizes = np.bincount(labels, minlength=len(stacker.bias)).astype(np.float64)
+    seen, bias = sizes > 0, stacker.bias.copy()
+    if seen.any():
+        bias[seen] += np.log(evened_shares(sizes)[seen] * len(labels) / sizes[seen])
+    return msgspec.structs.replace(stacker, bias=bias)
+
+
 def fit_pooled(data: Scored, *, best_base_only: bool = False) -> LinearStacker:
     """Fit one weight a base model, and a bias a class."""
     bases, rows, classes = data.scores.shape

@@ -18,6 +18,7 @@ from textcls.kernels.arrays import F32, F64, I64
 from textcls.learners.bases import fit_base
 from textcls.learners.examples import Examples
 from textcls.learners.linear import linear
+from textcls.learners.stacker import evened_shares
 
 _ROUNDS = 3
 _FIRST_GUESS_SAY, _VECTORS_SAY = 0.4, 2
@@ -78,7 +79,7 @@ def class_shares(labelled: Examples, everything: Vectors) -> F64:
     spread = np.linalg.norm(np.linalg.pinv(equations)[:, :-1], axis=1)
     errors = spread * np.sqrt((mixture**2 / np.maximum(sizes, 1)).sum() + 1 / len(similarity))
 
-    usual = _evened(sizes)
+    usual = evened_shares(sizes)
     gaps = mixture - usual
     trust = np.maximum(1 - (_SIGNIFICANT * errors) ** 2 / np.maximum(gaps**2, 1e-18), 0)
     moved = np.maximum(usual + trust * gaps, 0) * (sizes > 0)
@@ -87,14 +88,6 @@ def class_shares(labelled: Examples, everything: Vectors) -> F64:
     if usual[stayed].any():
         moved[stayed] *= max(1 - moved[~stayed].sum(), 0.01) / usual[stayed].sum()
     return np.asarray(moved / moved.sum(), np.float64)
-
-
-def _evened(sizes: F64) -> F64:
-    """Return shares without the unevenness that chance alone gives a sample of this size."""
-    even = (sizes > 0) / np.count_nonzero(sizes)
-    chi_square = np.square(sizes - even * sizes.sum()).sum() / (even.max() * sizes.sum())
-    chance = min(1.0, (np.count_nonzero(sizes) - 1) / max(chi_square, 1e-9))
-    return np.asarray(chance * even + (1 - chance) * sizes / sizes.sum())
 
 
 def _standard(scores: F32) -> F32:

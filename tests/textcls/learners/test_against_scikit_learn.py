@@ -180,3 +180,11 @@ def test_rows_of_any_width_are_summed_to_the_matrix_end(columns):
     model = linear(random.random((9, columns)), random.random(columns))
     vectors = Vectors(np.array([0, 0, 9]), np.arange(9, dtype=np.uint32), np.ones(9, np.float32), 9)
     assert_close(model.scores(vectors), [model.bias, model.weights.sum(axis=0) + model.bias])
+
+
+@pytest.mark.parametrize(("sizes", "expected"), [((22, 18), 0.5), ((360, 40), 0.9)])
+def test_a_stacker_believes_uneven_classes_only_beyond_chance(sizes, expected):
+    labels = np.repeat([0, 1], sizes)
+    blank = Scored(np.zeros((1, len(labels), 2), "f4"), np.zeros((len(labels), 2), "f4"), labels)
+    odds = np.exp(fit_stacker(Stacker(), blank).bias)
+    assert odds[0] / odds.sum() == pytest.approx(expected, abs=0.03)
