@@ -3,13 +3,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint requirements.lock
 
-.PHONY: demo test lint lock
+.PHONY: demo test quick lint lock
 
 demo: .venv/.demo
 	$(BIN)/textcls demo $(ARGS)
 
 test: .venv/.test
 	$(BIN)/pytest $(ARGS)
+
+quick: .venv/.test
+	$(BIN)/pytest -q -m "not slow" $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check

@@ -22,6 +22,19 @@ def pytest_runtest_setup():
 
 pytest_runtest_call = pytest_runtest_setup
 
+_SLOW_FIXTURES = {"kafka_node", "redis_server", "prometheus", "cli"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    """Run the quick tests first, and Kafka's last. One that starts a process counts as slow."""
+    for item in items:
+        starts_process = not _SLOW_FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+        if starts_process or "integration" in item.path.parts:
+            item.add_marker(pytest.mark.slow)
+    yield
+    items.sort(key=lambda t: (bool(t.get_closest_marker("slow")), "integration" in t.path.parts))
+
 
 @pytest.fixture(scope="session")
 def kafka_node(tmp_path_factory):
