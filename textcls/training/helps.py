@@ -15,6 +15,7 @@ from textcls.text.lexicon import Lexicon
 from textcls.training.corpus import Corpus, count_terms
 from textcls.training.fit import Progress
 from textcls.training.folds import Validation, score_out_of_fold, validate_stacker
+from textcls.training.self_training import STUDENT
 from textcls.training.small_classes import weights_for_the_stream
 
 _STAGE = "Trying unlabelled text and vectors"
@@ -91,7 +92,7 @@ def _with_helps(config: Config, choice: _Choice) -> Config:
     models: list[BaseModel] = [m for m in config.models if isinstance(m, SVM | Bayes | Rocchio)]
     models += [Embedding()] * choice.vectors
     if choice.unlabelled:
-        models += [SVM(c=0.2, unlabelled=True), Bayes(smoothing=1, unlabelled=True)]
+        models += [STUDENT, Bayes(smoothing=1, unlabelled=True)]
         models += [Embedding(ridge=30, unlabelled=True)] * choice.vectors
     form = "pooled" if config.stacker.form == "best_base" else config.stacker.form
     # What is chosen by the labelled rows alone would silence every term that they lack.

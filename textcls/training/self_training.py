@@ -3,7 +3,9 @@
 Models of the labelled rows make the first guess. Then, a few times, naive Bayes is fitted on all
 rows and guesses again, which carries each class from the words of its examples to the words that
 keep them company. The first guess keeps a say, and classes keep their shares: without either,
-classes drift toward whatever clusters the text has, and large ones swallow small ones.
+classes drift toward whatever clusters the text has, and large ones swallow small ones. Last, an
+SVM refines the guesses. It would only repeat those that it was fitted on, so each half of the text
+is guessed from the other.
 """
 
 from dataclasses import replace
@@ -12,16 +14,18 @@ import numpy as np
 lazy from scipy.optimize import nnls
 lazy from scipy.special import softmax
 
-from textcls.config import SVM, BaseModel, Bayes, Embedding
+from textcls.config import SVM, BaseModel, Bayes, Embedding, Rocchio
 from textcls.features.rows import Vectors
-from textcls.kernels.arrays import F32, F64, I64
+from textcls.kernels.arrays import F32, F64, I64, Bool
 from textcls.learners.bases import fit_base
 from textcls.learners.examples import Examples
 from textcls.learners.linear import linear
 from textcls.learners.stacker import evened_shares
 
-_ROUNDS = 3
-_FIRST_GUESS_SAY, _VECTORS_SAY = 0.4, 2
+STUDENT = SVM(c=0.2, unlabelled=True)
+_BAYES_ROUNDS = _SVM_ROUNDS = 2
+# What each model's standard scores weigh, beside 1 for those that they are added to.
+_ROCCHIO_SAY, _VECTORS_SAY, _FIRST_GUESS_SAY, _SVM_SAY = 1.5, 2, 0.4, 1.5
 _SHARPNESS = 3.0  # turns standard scores into probabilities
 _KEPT_SHARE = 0.9  # of each class's guesses, the surest
 # The unlabelled text has other shares of the classes only if they are this many errors away.
@@ -37,21 +41,28 @@ def with_guesses(labelled: Examples, everything: Vectors) -> Examples:
     def scores_of(model: BaseModel, examples: Examples) -> F32:
         return _standard(fit_base(model, examples).scores(everything)[known:])
 
-    scores = scores_of(SVM(), teacher) + scores_of(Bayes(), teacher)
+    scores = scores_of(SVM(), teacher) + _ROCCHIO_SAY * scores_of(Rocchio(), teacher)
     if labelled.embedding:
         scores += _VECTORS_SAY * scores_of(Embedding(), teacher)
     scores = first = _standard(scores)
-    for _ in range(_ROUNDS):
+    for _ in range(_BAYES_ROUNDS):
         labels = np.append(labelled.labels, _balanced(scores, shares).argmax(axis=1))
         whole = replace(teacher, vectors=everything, labels=labels)
         scores = _standard(scores_of(Bayes(smoothing=1), whole) + _FIRST_GUESS_SAY * first)
 
-    probabilities = _balanced(scores, shares)
-    guesses = probabilities.argmax(axis=1)
-    sure = _surest(guesses, probabilities.max(axis=1))
-    rows = np.append(np.arange(known), known + sure)
-    labels = np.append(labelled.labels, guesses[sure])
-    return replace(labelled, vectors=everything.take(rows), labels=labels)
+    def with_surest(examples: Examples, among: Bool | bool) -> Examples:
+        probabilities = _balanced(scores, shares)
+        guesses = probabilities.argmax(axis=1)
+        sure = np.flatnonzero(_are_sure(guesses, probabilities.max(axis=1)) & among)
+        vectors = everything.take(np.append(np.arange(known), known + sure))
+        return replace(examples, vectors=vectors, labels=np.append(labelled.labels, guesses[sure]))
+
+    chance = np.random.default_rng(labelled.seed)
+    for _ in range(_SVM_ROUNDS):
+        half = chance.random(len(scores)) < 0.5
+        by_half, by_rest = (scores_of(STUDENT, with_surest(teacher, h)) for h in (half, ~half))
+        scores = _standard(scores + _SVM_SAY * _standard(np.where(half[:, None], by_rest, by_half)))
+    return with_surest(labelled, True)
 
 
 def class_shares(labelled: Examples, everything: Vectors) -> F64:
@@ -106,7 +117,7 @@ def _balanced(scores: F32, shares: F64) -> F32:
     return np.asarray(odds * factors / (odds @ factors)[:, None], np.float32)
 
 
-def _surest(guesses: I64, confidence: F32) -> I64:
-    order = np.lexsort((-confidence, guesses))
-    ranks = np.arange(len(order)) - np.searchsorted(guesses[order], guesses[order])
-    return np.sort(order[ranks < _KEPT_SHARE * np.bincount(guesses)[guesses[order]]])
+def _are_sure(guesses: I64, confidence: F32) -> Bool:
+    order, ranks = np.lexsort((-confidence, guesses)), np.empty(len(guesses))
+    ranks[order] = np.arange(len(order)) - np.searchsorted(guesses[order], guesses[order])
+    return np.asarray(ranks < _KEPT_SHARE * np.bincount(guesses)[guesses])
