@@ -32,6 +32,7 @@ COMMANDS = {
     "tail": ("workers", "Print labels as they arrive."),
     "status": ("workers", "Show servers, topics, lag, workers and what is wrong."),
     "models": ("workers", "List, activate and roll back published models."),
+    "tasks": ("workers", "List and remove the tasks that are served beside the main model."),
     "rollout": ("workers", "Compare, promote or abort a candidate model."),
     "idf": ("workers", "Show and pin IDF epochs."),
     "dead-letters": ("workers", "List and replay the messages that could not be labelled."),

@@ -4,6 +4,7 @@ Every monitor exports the same gauges, so queries take their `max`; they `sum` c
 """
 
 import json
+import re
 from pathlib import Path
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, timeseries
@@ -25,11 +26,32 @@ _SHARE = "percentunit"
 _ACTIVE = 'and on (model) textcls_deployed_model_info{role="active"}'
 _VERDICTS = 'window="$window", sample="$sample"'
 _WINDOW = {"window": ["5m", "1h", "24h"]}
+# Metrics of the pipeline. Each of the others has series for each task.
+_SHARED = {
+    "documents_total",
+    "dead_letters_total",
+    "worker_ready",
+    "consumer_lag",
+    "latency_seconds_bucket",
+}
+
+
+def _of_task(expression: str) -> str:
+    """Select the dashboard's task. An empty name selects series without the label: the main's."""
+
+    def select(metric: re.Match[str]) -> str:
+        selectors = ", ".join(filter(None, [metric[2], 'task="$task"']))
+        return metric[0] if metric[1] in _SHARED else f"textcls_{metric[1]}{{{selectors}}}"
+
+    return re.sub(r"textcls_(\w+)(?:\{(.*?)\})?", select, expression)
 
 
 def _targets(queries: Queries, *, instant: bool) -> list[prometheus.Dataquery]:
     targets = [
-        prometheus.Dataquery().expr(expression).legend_format(legend).ref_id(chr(ord("A") + number))
+        prometheus.Dataquery()
+        .expr(_of_task(expression))
+        .legend_format(legend)
+        .ref_id(chr(ord("A") + number))
         for number, (legend, expression) in enumerate(queries.items())
     ]
     return [target.instant() if instant else target.range() for target in targets]
@@ -231,6 +253,7 @@ def render(name: str, title: str, panels: list[Panel], choices: dict[str, list[s
         .refresh("10s")
         .readonly()
     )
+    board.with_variable(dashboard.TextBoxVariable("task").label("task (empty for the main one)"))
     for variable, values in choices.items():
         options = [VariableOption(value == values[0], value, value) for value in values]
         choice = dashboard.CustomVariable(variable).values(",".join(values))

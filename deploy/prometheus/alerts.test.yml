@@ -276,3 +276,43 @@ tests:
               summary: Canary b was significantly worse or broken, and has been withdrawn.
               runbook: docs/runbook.md#textclscanaryrolledback
       - { eval_time: 70m, alertname: TextclsCanaryRolledBack }
+
+  - name: each task is judged alone, though two serve the same model
+    interval: 1m
+    input_series:
+      - { series: 'textcls_deployed_model_info{model="m", role="active"}', values: 1x30 }
+      - { series: 'textcls_deployed_model_info{model="m", role="active", task="spam"}', values: 1x30 }
+      - { series: 'textcls_training_accuracy{model="m"}', values: 0.9x30 }
+      - { series: 'textcls_training_accuracy{model="m", task="spam"}', values: 0.9x30 }
+      - { series: 'textcls_overall_verdicts{model="m", sample="audit", window="1h"}', values: 500x30 }
+      - { series: 'textcls_overall_verdicts{model="m", sample="audit", window="1h", task="spam"}', values: 500x30 }
+      - { series: 'textcls_overall_precision{model="m", average="micro", sample="audit", window="1h"}', values: 0.9x30 }
+      - { series: 'textcls_overall_precision{model="m", average="micro", sample="audit", window="1h", task="spam"}', values: 0.5x30 }
+      - { series: 'textcls_window_documents{model="m", window="5m"}', values: 500x30 }
+      - { series: 'textcls_window_documents{model="m", window="5m", task="spam"}', values: 500x30 }
+      - { series: 'textcls_label_drift{model="m", window="5m"}', values: 0.1x30 }
+      - { series: 'textcls_label_drift{model="m", window="5m", task="spam"}', values: 0.6x30 }
+      - { series: 'textcls_model_reloads_total{outcome="failed"}', values: 0x30 }
+      - { series: 'textcls_model_reloads_total{outcome="failed", task="spam"}', values: 0+6x30 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TextclsLowQuality
+        exp_alerts:
+          - exp_labels: { severity: warning, model: m, task: spam }
+            exp_annotations:
+              summary: On the audit sample, m is over 10 points under its accuracy in training.
+              runbook: docs/runbook.md#textclslowquality
+      - eval_time: 20m
+        alertname: TextclsDrift
+        exp_alerts:
+          - exp_labels: { severity: warning, model: m, task: spam, signal: label mix }
+            exp_annotations:
+              summary: "Traffic is unlike what m was trained on: label mix."
+              runbook: docs/runbook.md#textclsdrift
+      - eval_time: 20m
+        alertname: TextclsReloadFailing
+        exp_alerts:
+          - exp_labels: { severity: warning, task: spam }
+            exp_annotations:
+              summary: Workers can't load a published model or IDF epoch.
+              runbook: docs/runbook.md#textclsreloadfailing

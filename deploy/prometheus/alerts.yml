@@ -1,5 +1,6 @@
 # Each alert has a section in docs/runbook.md and a test in alerts.test.yml.
 # Every monitor exports the same gauges, hence `max`; counters are each process's own, hence `sum`.
+# The main task's series have no `task` label, and neither have its alerts.
 groups:
   - name: textcls-pipeline
     rules:
@@ -95,7 +96,7 @@ groups:
 
       # A worker retries a failed load every few seconds, so the counter rises while it lasts.
       - alert: TextclsReloadFailing
-        expr: sum(increase(textcls_model_reloads_total{outcome="failed"}[2m])) > 0
+        expr: sum by (task) (increase(textcls_model_reloads_total{outcome="failed"}[2m])) > 0
         for: 3m
         labels: { severity: warning }
         annotations:
@@ -105,17 +106,17 @@ groups:
   - name: textcls-quality
     rules:
       - record: model:textcls_active:info
-        expr: max by (model) (textcls_deployed_model_info{role="active"})
+        expr: max by (task, model) (textcls_deployed_model_info{role="active"})
 
       # Precision, so that a model that was trained to abstain is not blamed for doing so.
       - alert: TextclsLowQuality
         expr: |
-          max by (model) (
+          max by (task, model) (
             textcls_overall_precision{average="micro", sample="audit", window=~"1h|24h"}
-              < on (model) group_left max by (model) (textcls_training_accuracy) - 0.1
-            and on (model, window) textcls_overall_verdicts{sample="audit"} >= 200
+              < on (task, model) group_left max by (task, model) (textcls_training_accuracy) - 0.1
+            and on (task, model, window) textcls_overall_verdicts{sample="audit"} >= 200
           )
-          and on (model) model:textcls_active:info
+          and on (task, model) model:textcls_active:info
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -126,29 +127,29 @@ groups:
       - record: model_window_signal:textcls_drift:ratio
         expr: |
           (
-            label_replace(max by (model, window) (textcls_label_drift) / 0.3,
+            label_replace(max by (task, model, window) (textcls_label_drift) / 0.3,
               "signal", "label mix", "", "")
             or
-            label_replace((max by (model, window) (textcls_unknown_terms_ratio)
-              - on (model) group_left max by (model) (textcls_training_unknown_terms_ratio)) / 0.05
-              and on (model, window) textcls_window_documents >= 300,
+            label_replace((max by (task, model, window) (textcls_unknown_terms_ratio)
+              - on (task, model) group_left max by (task, model) (textcls_training_unknown_terms_ratio)) / 0.05
+              and on (task, model, window) textcls_window_documents >= 300,
               "signal", "unknown words", "", "")
             or
-            label_replace((max by (model) (textcls_training_accuracy)
-              - on (model) group_right max by (model, window) (textcls_estimated_accuracy)) / 0.1,
+            label_replace((max by (task, model) (textcls_training_accuracy)
+              - on (task, model) group_right max by (task, model, window) (textcls_estimated_accuracy)) / 0.1,
               "signal", "confidence", "", "")
             or
-            label_replace((1 - (1 - max by (model, window) (textcls_abstention_ratio))
-              / on (model) group_left () (1 - max by (model) (textcls_training_abstention_ratio))) / 0.3,
+            label_replace((1 - (1 - max by (task, model, window) (textcls_abstention_ratio))
+              / on (task, model) group_left () (1 - max by (task, model) (textcls_training_abstention_ratio))) / 0.3,
               "signal", "abstentions", "", "")
           )
-          and on (model, window) (textcls_window_documents >= 300 or textcls_window_opinions >= 300)
+          and on (task, model, window) (textcls_window_documents >= 300 or textcls_window_opinions >= 300)
 
       # The hour's window covers a stream that is too thin to judge in five minutes.
       - alert: TextclsDrift
         expr: |
-          max by (model, signal) (model_window_signal:textcls_drift:ratio{window=~"5m|1h"}) > 1
-          and on (model) textcls_deployed_model_info{role=~"active|candidate"}
+          max by (task, model, signal) (model_window_signal:textcls_drift:ratio{window=~"5m|1h"}) > 1
+          and on (task, model) textcls_deployed_model_info{role=~"active|candidate"}
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -157,7 +158,7 @@ groups:
 
       - alert: TextclsCanaryRolledBack
         expr: |
-          time() - max by (candidate) (textcls_rollout_decision_timestamp_seconds{action="rolled_back"}) < 3600
+          time() - max by (task, candidate) (textcls_rollout_decision_timestamp_seconds{action="rolled_back"}) < 3600
         labels: { severity: warning }
         annotations:
           summary: "Canary {{ $labels.candidate }} was significantly worse or broken, and has been withdrawn."

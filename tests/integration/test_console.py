@@ -7,12 +7,14 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver.support.select import Select
 
 from tests.corpora import sample_rows, train_fast
 from tests.pipeline import Pipeline
 from tests.servers import free_port, wait_until
 from tests.servers.processes import require
 from tests.workers.monitor.joining import label
+from workers.store.tasks import publish_task
 
 MARKUP = "<img src=x onerror=document.title='broken'><script>document.title='broken'</script>"
 QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
@@ -64,7 +66,7 @@ def test_the_page_shows_live_figures_and_explains_a_text(
     origin = f"http://127.0.0.1:{monitor.console_port}/"
     browser.get(origin)
     see("#models", "No model is published")
-    see("#view select", "Active model")
+    see("#view [name=model]", "Active model")
     see("#accuracy", "– no verdicts yet")
 
     rows = [
@@ -138,3 +140,27 @@ def test_bad_requests_get_a_plain_answer(monitor, registry, model):
     assert ask("/api/state", "{}")[0] == ask("/../app.py")[0] == 404
     assert ask("/api/state", Host="rebound.example:8080")[0] == 403
     assert ask("/api/state", Host="localhost:8080")[0] == ask("/api/state", Host="[::1]")[0] == 200
+
+
+def test_the_page_shows_each_task_apart(browser, monitor, registry, model, weak_model):
+    def see(selector, text):
+        wait_until(lambda: text in browser.find_element("css selector", selector).text, text)
+
+    registry.publish(model)
+    browser.get(f"http://127.0.0.1:{monitor.console_port}/")
+    see("#models", model.version[:8])
+    choice = browser.find_element("css selector", "[name=task]")
+    assert not choice.is_displayed()
+    publish_task(registry, "mood", weak_model)
+    see("[name=task]", "mood")
+    Select(choice).select_by_value("mood")
+    see("#models", weak_model.version[:8])
+    assert model.version[:8] not in browser.find_element("css selector", "#models").text
+
+    def explained_by():
+        address = f"http://127.0.0.1:{monitor.console_port}/api/explain?task=mood"
+        script = """return fetch(arguments[0], {method: "POST", body: '{"text": "股市"}',
+            headers: {"Content-Type": "application/json"}}).then((r) => r.json())"""
+        return browser.execute_script(script, address).get("model")
+
+    assert wait_until(explained_by) == weak_model.version

@@ -1,5 +1,7 @@
 """The one path from documents to term counts, for training and serving alike."""
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ from textcls.features.vocabulary import UNKNOWN
 from textcls.kernels.arrays import F32, I64, U32
 from textcls.kernels.compiling import kernel
 from textcls.kernels.lanes import AHEAD, prefetch
+from textcls.kernels.packing import content_hash
 from textcls.kernels.positions import count_set, positions
 from textcls.text.batch import Chunk
 from textcls.text.lexicon import Lexicon
@@ -58,6 +61,17 @@ class Extractor:
             names = [name for m in meanings for name in (m.synonym, m.tag, m.word_class)]
             distinct, places_in = np.unique(names, return_inverse=True)
             self._meanings = hash_strings(distinct.tolist())[places_in].reshape(-1, 3)
+
+    @cached_property
+    def segments_like(self) -> str:
+        """Equal for extractors that split any text into the same words."""
+        return content_hash((self._normaliser, self._lexicon))
+
+    @cached_property
+    def reads_like(self) -> str:
+        """Equal for extractors that also find the same terms there, with the same weights."""
+        weights = self._place_weights, self._sense_weights
+        return content_hash((self.segments_like, self.sources, self._edge_words, *weights))
 
     def read(self, chunk: Chunk) -> Reading:
         text = self._normaliser(chunk.strings, chunk.lengths)
@@ -117,6 +131,22 @@ class Extractor:
         if view == WORDS:
             return meaning.synonym or spelling
         return f"[tag {meaning.tag or 'none'}]" if view == TAGS else f"[{meaning.word_class}]"
+
+
+def read_together(extractors: Sequence[Extractor], chunk: Chunk) -> Iterator[Reading]:
+    """Yield each extractor's reading, doing once what several would do alike."""
+    if len(extractors) == 1:  # spares it the hashing of its lexicon
+        yield extractors[0].read(chunk)
+        return
+    segmented: dict[str, Reading] = {}
+    readings: dict[str, Reading] = {}
+    for extractor in extractors:
+        if (key := extractor.reads_like) not in readings:
+            if other := segmented.get(extractor.segments_like):
+                readings[key] = extractor.read_words(chunk, other.text, other.words)
+            else:
+                readings[key] = segmented[extractor.segments_like] = extractor.read(chunk)
+        yield readings[key]
 
 
 def _amounts(reading: Reading) -> tuple[I64, U32, F32]:

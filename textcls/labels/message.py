@@ -1,5 +1,6 @@
 """What a label message holds, for those who write it and those who read it."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -37,6 +38,28 @@ class LabelCore(msgspec.Struct, gc=False, omit_defaults=True):
     other: Opinion | None = None
 
 
+class Answer(msgspec.Struct, gc=False, omit_defaults=True):
+    """What a task's model said: the fields of its label message that are not the document's."""
+
+    label: str | None
+    confidence: Share
+    model: str
+    idf_epoch: int | None = None
+    known: Share = 1.0
+    reason: str | None = None
+    review: str | None = None
+    other: Opinion | None = None
+    top_labels: list[Score] | None = None
+    terms: list[str] | None = None
+
+    @classmethod
+    def of(cls, message: LabelMessage) -> Answer:
+        return cls(*_ANSWER_FIELDS(message))
+
+
+_ANSWER_FIELDS = attrgetter(*Answer.__struct_fields__)
+
+
 class LabelMessage(LabelCore):
     idf_epoch: int | None = None
     fields: dict[str, Any] | None = None  # copied from the input
@@ -46,6 +69,7 @@ class LabelMessage(LabelCore):
     truncated: bool = False
     top_labels: list[Score] | None = None
     terms: list[str] | None = None
+    tasks: dict[str, Answer] | None = None  # a worker's other models
 
 
 encode_label = msgspec.json.Encoder().encode

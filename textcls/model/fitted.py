@@ -10,7 +10,7 @@ import numpy as np
 
 from textcls.config import Config
 from textcls.documents import Document
-from textcls.features.extractor import Extractor, Reading
+from textcls.features.extractor import Extractor, Reading, read_together
 from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
 from textcls.features.views import CHARACTERS, STEMS, SUBWORDS, WORDS, ZONE
@@ -144,13 +144,8 @@ class Model:
         keep_terms: bool = False,
     ) -> Predictions:
         """Score a batch against an IDF epoch, by default the training set's."""
-        idf = self.idf if idf is None else idf
-        readings = ((self.extractor.read(chunk), chunk) for chunk in chunks(documents))
-        parts = [
-            self.decide(reading, self._terms(reading), chunk.truncated, idf, keep_terms=keep_terms)
-            for reading, chunk in readings
-        ]
-        return join_predictions(parts)
+        scorers = [(self, self.idf if idf is None else idf)]
+        return classify_together(scorers, documents, keep_terms=keep_terms)[0]
 
     def decide(
         self, reading: Reading, rows: TermRows, truncated: Bool, idf: F32, *, keep_terms: bool
@@ -170,6 +165,23 @@ class Model:
     def _terms(self, reading: Reading) -> TermRows:
         ids = self.vocabulary.ids_of(reading.found.keys)
         return self.extractor.count(reading, ids, len(self.vocabulary))
+
+
+def classify_together(
+    scorers: Sequence[tuple[Model, F32]],
+    documents: Sequence[str | Document],
+    *,
+    keep_terms: bool = False,
+) -> list[Predictions]:
+    """Score a batch with each model and its IDF. Those that share a lexicon segment it once."""
+    extractors = [model.extractor for model, _ in scorers]
+    parts: list[list[Predictions]] = [[] for _ in scorers]
+    for chunk in chunks(documents):
+        readings = read_together(extractors, chunk)
+        for (model, idf), reading, own in zip(scorers, readings, parts, strict=True):
+            rows = model._terms(reading)
+            own.append(model.decide(reading, rows, chunk.truncated, idf, keep_terms=keep_terms))
+    return list(map(join_predictions, parts))
 
 
 @kernel

@@ -7,7 +7,7 @@ import typer
 
 from textcls.kernels.arrays import F32, F64
 from textcls.model.fitted import Model
-from workers.commands.arguments import Store
+from workers.commands.arguments import TaskStore
 from workers.commands.tables import print_table, when
 from workers.store.registry import Registry
 from workers.store.stream import Stream
@@ -18,7 +18,7 @@ ModelOption = Annotated[
 
 
 def show(
-    store: Store,
+    store: TaskStore,
     prefix: ModelOption = None,
     epoch: Annotated[
         int | None, typer.Option(help="The epoch whose terms to list. [default: the one serving]")
@@ -26,7 +26,7 @@ def show(
     top: Annotated[int, typer.Option(min=0, help="How many terms to list.")] = 15,
 ) -> None:
     """List a model's IDF epochs, and the terms that moved most since epoch 0."""
-    registry = store.open()
+    registry = store.open_task()
     deployment = registry.require_deployment()
     version = deployment.find(prefix or deployment.active)
     stored, model = deployment.models[version], registry.load_model(version)
@@ -75,16 +75,16 @@ def _print_moves(model: Model, idf: F32, epoch: int, popularity: F64, top: int) 
 
 def pin(
     epoch: Annotated[int, typer.Argument(min=0, help="0 is the training statistics.")],
-    store: Store,
+    store: TaskStore,
     prefix: ModelOption = None,
 ) -> None:
     """Serve one epoch, and publish no new one, until `textcls idf unpin`."""
-    print(f"Model {_pin(store.open(), prefix, epoch)} is pinned to IDF epoch {epoch}.")
+    print(f"Model {_pin(store.open_task(), prefix, epoch)} is pinned to IDF epoch {epoch}.")
 
 
-def unpin(store: Store, prefix: ModelOption = None) -> None:
+def unpin(store: TaskStore, prefix: ModelOption = None) -> None:
     """Serve the newest epoch, and follow the stream again."""
-    print(f"Model {_pin(store.open(), prefix, None)} follows the stream's IDF.")
+    print(f"Model {_pin(store.open_task(), prefix, None)} follows the stream's IDF.")
 
 
 def _pin(registry: Registry, prefix: str | None, epoch: int | None) -> str:

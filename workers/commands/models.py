@@ -4,16 +4,25 @@ from typing import Annotated
 
 import typer
 
-from workers.commands.arguments import Store
+from workers.commands.arguments import TaskStore
 from workers.commands.tables import print_table, when
 from workers.commands.wording import describe_change, describe_epoch, describe_role
-from workers.store.deployment import model_name
+from workers.store.deployment import Deployment, model_name
+from workers.store.registry import Registry
 
 
-def show(store: Store) -> None:
+def show(store: TaskStore) -> None:
     """List the published models, newest first. Accuracy is out of fold, from training."""
-    registry = store.open()
+    registry = store.open_task()
     deployment = registry.require_deployment()
+    _list(registry, deployment)
+    for name, id_ in sorted(deployment.tasks.items()):
+        print(f"\nTask {name}")
+        if found := (task := registry.of_task(name, id_)).restore():
+            _list(task, found)
+
+
+def _list(registry: Registry, deployment: Deployment) -> None:
     missing = registry.missing_files(deployment)
     rows = [
         (
@@ -35,17 +44,17 @@ def show(store: Store) -> None:
 
 def activate(
     version: Annotated[str, typer.Argument(help="A published model's version, or its start.")],
-    store: Store,
+    store: TaskStore,
 ) -> None:
     """Serve a model that is already published."""
-    registry = store.open()
-    print(describe_change(registry.restore(), registry.activate(version)))
+    registry = store.open_task()
+    print(describe_change(store.task, registry.restore(), registry.activate(version)))
 
 
-def rollback(store: Store) -> None:
+def rollback(store: TaskStore) -> None:
     """Serve the model that was active before this one."""
-    registry = store.open()
-    print(describe_change(registry.restore(), registry.rollback()))
+    registry = store.open_task()
+    print(describe_change(store.task, registry.restore(), registry.rollback()))
 
 
 models = {"list": show, "activate": activate, "rollback": rollback}

@@ -7,16 +7,17 @@ import typer
 from textcls.commands.arguments import ModelPath
 from textcls.errors import ConfigError
 from textcls.model.file import read_model
-from workers.commands.arguments import Store
+from workers.commands.arguments import TaskStore
 from workers.commands.wording import describe_change
 from workers.store.deployment import Mode
+from workers.store.tasks import publish_task, task_registries
 
 SHADOW_PERCENT = 20.0
 
 
 def publish(
     model_path: ModelPath,
-    store: Store,
+    store: TaskStore,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Score beside the active model; change no label.")
     ] = False,
@@ -41,9 +42,14 @@ def publish(
             raise ConfigError("a model is a shadow or a canary, not both")
         mode, percent = "canary", canary
     model = read_model(model_path)
-    registry = store.open()
-    before = registry.restore()
+    main = store.open()
+    registry = task_registries(main, main.restore()).get(store.task)
+    before = registry.restore() if registry else None
     if if_none and before:
         print(f"Model {before.active} stays active.")
+        return
+    if registry:
+        after = registry.publish(model, mode, percent)
     else:
-        print(describe_change(before, registry.publish(model, mode, percent)))
+        after = publish_task(main, store.task, model, mode, percent)
+    print(describe_change(store.task, before, after))

@@ -6,9 +6,9 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson
-from workers.commands.arguments import Store
+from workers.commands.arguments import TaskStore
 from workers.commands.tables import when
-from workers.commands.wording import describe_change
+from workers.commands.wording import describe_change, for_task
 from workers.monitor.catalog import Catalog
 from workers.monitor.disagreement import weigh
 from workers.store.deployment import Deployment, RegistryError
@@ -33,9 +33,9 @@ _STANDINGS = {
 _EARLIER_SHOWN = 5
 
 
-def show(store: Store, as_json: AsJson = False) -> None:
+def show(store: TaskStore, as_json: AsJson = False) -> None:
     """Compare the candidate with the active model, and list how earlier rollouts ended."""
-    registry = store.open()
+    registry = store.open_task()
     deployment, evidence = _look(registry)
     earlier = decisions(registry, deployment)
     if as_json:
@@ -43,9 +43,11 @@ def show(store: Store, as_json: AsJson = False) -> None:
         rest = {"percent": deployment.percent, "evidence": evidence, "decisions": earlier}
         print(msgspec.json.encode(state | rest).decode())
         return
-    print(_describe(deployment, evidence) if evidence else f"No {_NONE_RUNNING}.")
+    state_text = _describe(deployment, evidence) if evidence else f"No {_NONE_RUNNING}."
+    print(for_task(store.task, state_text))
     if evidence and (found := evidence.disagreement):
-        print(f"\nIn the last {found.window} it {found}.\n{_STANDINGS[found.standing]}")
+        print(f"\nIn the last {found.window} it {found}.")
+        print(for_task(store.task, _STANDINGS[found.standing]))
     if earlier:
         print("\nEarlier:")
     for decision in earlier[:_EARLIER_SHOWN]:
@@ -54,18 +56,18 @@ def show(store: Store, as_json: AsJson = False) -> None:
 
 
 def promote(
-    store: Store,
+    store: TaskStore,
     force: Annotated[
         bool, typer.Option("--force", help="Promote even with no evidence, or against it.")
     ] = False,
 ) -> None:
     """Make the candidate the active model."""
-    _end(store.open(), "promoted", force=force)
+    _end(store.open_task(), "promoted", force=force)
 
 
-def abort(store: Store) -> None:
+def abort(store: TaskStore) -> None:
     """Withdraw the candidate."""
-    _end(store.open(), "aborted", force=True)
+    _end(store.open_task(), "aborted", force=True)
 
 
 def _look(registry: Registry) -> tuple[Deployment, Evidence | None]:
@@ -85,7 +87,7 @@ def _objection(evidence: Evidence) -> str | None:
 def _end(registry: Registry, action: Action, *, force: bool) -> None:
     before, evidence = _look(registry)
     if evidence is None:
-        raise RegistryError(f"no {_NONE_RUNNING}")
+        raise RegistryError(for_task(registry.task, f"no {_NONE_RUNNING}"))
     if not force and (objection := _objection(evidence)):
         raise RegistryError(
             f"{before.candidate} {objection}: {_summary(evidence)}; --force promotes it anyway"
@@ -94,7 +96,7 @@ def _end(registry: Registry, action: Action, *, force: bool) -> None:
         raise RegistryError("that rollout has just ended: see `textcls rollout`")
     print(f"Model {before.candidate} {action}: {_summary(evidence)}.")
     if action == "promoted":
-        print(describe_change(before, registry.require_deployment()))
+        print(describe_change(registry.task, before, registry.require_deployment()))
     else:
         print(f"Model {before.active} stays active.")
 

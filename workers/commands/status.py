@@ -7,11 +7,12 @@ import typer
 from textcls.errors import TextclsError
 from workers.commands.arguments import Store
 from workers.commands.tables import print_table
-from workers.commands.wording import describe_epoch, describe_role
+from workers.commands.wording import describe_epoch, describe_role, for_task
 from workers.kafka.cluster import Cluster
+from workers.messages.tasks import MAIN
 from workers.runtime.settings import KafkaSettings
 from workers.status.drift import drift_warnings
-from workers.status.redis import check_redis
+from workers.status.redis import TaskStatus, check_redis
 from workers.status.topics import check_topics
 from workers.store.connection import address
 
@@ -38,23 +39,33 @@ def status(store: Store, kafka: KafkaSettings) -> None:
         [(t.name, t.partitions or "missing", t.reader, t.lag and f"{t.lag:,}") for t in topics],
     )
     warnings: list[str] = []
-    if deployment := redis.deployment:
-        models = [
-            (v, describe_role(deployment, v), describe_epoch(deployment.models[v]))
-            for v in filter(None, (deployment.active, deployment.candidate))
-        ]
-        _section("Model|Role|>Epoch", models)
-        try:
-            warnings += drift_warnings(registry)
-        except TextclsError as error:
-            warnings.append(f"drift is not known: {error}")
-    workers = [(w.worker, w.model or "none", w.epoch, w.candidate) for w in redis.workers]
-    _section("Worker|Model|>Epoch|Candidate", workers)
+    for name, task in redis.tasks.items():
+        prefix = "" if name == MAIN else f"task {name}: "
+        if prefix:
+            print(f"Task {name}")
+        warnings += [prefix + for_task(name, warning) for warning in _show_task(task)]
+        problems += [prefix + for_task(name, problem) for problem in task.problems]
     _section("Warnings", [(warning,) for warning in warnings], style="yellow")
     if problems:
         print_table("What is wrong", [(problem,) for problem in problems], style="red")
         raise typer.Exit(1)
     print("Servers and processes are well." if warnings else "Nothing is wrong.")
+
+
+def _show_task(task: TaskStatus) -> list[str]:
+    """Print a task's models and workers, and return its warnings."""
+    if deployment := task.deployment:
+        models = [
+            (v, describe_role(deployment, v), describe_epoch(deployment.models[v]))
+            for v in filter(None, (deployment.active, deployment.candidate))
+        ]
+        _section("Model|Role|>Epoch", models)
+    workers = [(w.worker, w.model or "none", w.epoch, w.candidate) for w in task.workers]
+    _section("Worker|Model|>Epoch|Candidate", workers)
+    try:
+        return list(drift_warnings(task.registry)) if deployment else []
+    except TextclsError as error:
+        return [f"drift is not known: {error}"]
 
 
 def _section(columns: str, rows: Sequence[Sequence[object]], style: str = "") -> None:

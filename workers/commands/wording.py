@@ -1,9 +1,23 @@
 """How several commands describe models and changes to them."""
 
+import re
+
+from workers.messages.tasks import MAIN
 from workers.store.deployment import Deployment, StoredModel
 
 
-def describe_change(before: Deployment | None, after: Deployment) -> str:
+def for_task(task: str, text: str) -> str:
+    """Name the task in each command that a text suggests, which would else act on the main one."""
+    command = r"(`textcls (?:models|rollout|idf|publish)\b[^`]*)`"
+    return text if task == MAIN else re.sub(command, rf"\1 --task {task}`", text)
+
+
+def describe_change(task: str, before: Deployment | None, after: Deployment) -> str:
+    text = _describe_change(before, after)
+    return text if task == MAIN else f"Task {task}: {for_task(task, text)}"
+
+
+def _describe_change(before: Deployment | None, after: Deployment) -> str:
     if before is None:
         return f"Model {after.active} is active."
     if before.active != after.active:

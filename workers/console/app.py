@@ -19,9 +19,11 @@ from textcls.inputs.messages import DocumentDecoder
 from textcls.labels.building import LabelSettings, label_messages
 from textcls.terminal.settings import setting
 from workers.console.state import describe
+from workers.messages.tasks import MAIN
 from workers.monitor.quality import SAMPLES
 from workers.monitor.service import Monitor
 from workers.runtime.http import guarded, json_body, json_response, serve
+from workers.store.reloader import Reloader
 from workers.store.windows import WINDOWS
 
 CONSOLE_PORT = 8080
@@ -51,20 +53,30 @@ class Console:
         if window not in WINDOWS or sample not in SAMPLES:
             choices = f"The window is one of {', '.join(WINDOWS)}; the sample is all or audit."
             raise HTTPException(400, choices)
-        snapshot, lags = monitor.observer.snapshot, monitor.lag.lags.get(monitor.names.worker_group)
+        # A page may still ask for a task that was removed.
+        tasks = monitor.tasks.current
+        task = name if (name := query.get("task", MAIN)) in tasks else MAIN
+        snapshot = tasks[task].observer.snapshot
+        lags = monitor.lag.lags.get(monitor.names.worker_group)
         servers = {
             "namespace": monitor.names.namespace,
             "kafka_up": monitor.lag.problem is None,
-            "redis_up": snapshot is not None,
+            "redis_up": monitor.observer.snapshot is not None,
+            "task": task,
+            "tasks": list(tasks),
             "lag": sum(lag.waiting for lag in lags.values()) if lags else None,
         }
         return json_response(servers | describe(snapshot, window, sample, query.get("model")))
 
     async def explain(self, request: Request) -> Response:
-        return json_response(await run_in_threadpool(self._explain, await json_body(request)))
+        task = self.monitor.tasks.current.get(request.query_params.get("task") or MAIN)
+        if task is None:
+            raise HTTPException(404, "There is no such task.")
+        body = await json_body(request)
+        return json_response(await run_in_threadpool(self._explain, task.reloader, body))
 
-    def _explain(self, body: bytes) -> dict[str, Any]:
-        if (serving := self.monitor.reloader.current()) is None:
+    def _explain(self, reloader: Reloader, body: bytes) -> dict[str, Any]:
+        if (serving := reloader.current()) is None:
             raise HTTPException(503, "No model is loaded yet.")
         try:
             documents = [DocumentDecoder().decode(body)]

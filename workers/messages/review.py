@@ -4,12 +4,13 @@ import msgspec
 
 from textcls.documents import Document
 from textcls.labels.message import LabelMessage
+from workers.messages.tasks import MAIN
 
 _TITLE_CHARACTERS = 1_000
 _TEXT_CHARACTERS = 20_000
 
 
-class ReviewMessage(msgspec.Struct, gc=False):
+class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
     id: str | int | None
     review: str | None
     predicted: str | None
@@ -17,9 +18,10 @@ class ReviewMessage(msgspec.Struct, gc=False):
     model: str
     title: str
     text: str
+    task: str | None = None
 
 
-def review_message(document: Document, label: LabelMessage) -> ReviewMessage:
+def review_message(document: Document, label: LabelMessage, task: str) -> ReviewMessage:
     text = document.text
     if document.blocks:
         text = "\n".join(filter(None, [text, *(block for _, block in document.blocks)]))
@@ -31,4 +33,5 @@ def review_message(document: Document, label: LabelMessage) -> ReviewMessage:
         label.model,
         document.title[:_TITLE_CHARACTERS],
         text[:_TEXT_CHARACTERS],
+        None if task == MAIN else task,
     )

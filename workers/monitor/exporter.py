@@ -13,12 +13,15 @@ from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
 from textcls.evaluation.metrics import Scores
+from workers.messages.tasks import task_field
 from workers.monitor.drift import label_drift
 from workers.monitor.intake import Intake
 from workers.monitor.lag import LagWatcher
-from workers.monitor.observer import Observer, Snapshot
+from workers.monitor.observer import Snapshot
 from workers.monitor.quality import UNKNOWN, Quality
+from workers.monitor.task import MonitorTask
 from workers.monitor.traffic import Traffic
+from workers.store.tasks import PerTask
 
 HELP = {
     "precision": "Share of the documents given a class that are of it.",
@@ -68,7 +71,7 @@ _Point = tuple[str, dict[str, str], float | None]
 class Exporter(Collector):
     intake: Intake
     lag: LagWatcher
-    observer: Observer
+    tasks: PerTask[MonitorTask]
     most_classes: int
 
     def collect(self) -> Iterator[Metric]:
@@ -83,13 +86,10 @@ class Exporter(Collector):
         yield from families.values()
 
     def _points(self) -> Iterator[_Point]:
-        snapshot = self.observer.snapshot
         yield "kafka_up", {}, self.lag.problem is None
-        yield "redis_up", {}, snapshot is not None
+        yield "redis_up", {}, self.tasks.main.observer.snapshot is not None
         for outcome, count in self.intake.labels.items():
             yield "monitor_labels_total", {"outcome": outcome}, count
-        for outcome, count in self.intake.feedback.items():
-            yield "feedback_total", {"outcome": outcome}, count
         for group, count in self.lag.lost.items():
             yield "offsets_lost_total", {"group": group}, count
         for group, lags in self.lag.lags.items():
@@ -97,8 +97,12 @@ class Exporter(Collector):
                 place = {"group": group, "topic": topic, "partition": str(partition)}
                 yield "consumer_lag", place, lag.waiting
                 yield "consumer_offset_total", place, lag.committed or 0
-        if snapshot:
-            yield from snapshot_points(snapshot, self.most_classes)
+        for task, state in self.tasks.current.items():
+            for outcome, count in state.feedback.items():
+                yield "feedback_total", {"outcome": outcome} | task_field(task), count
+            if snapshot := state.observer.snapshot:
+                for name, labels, value in snapshot_points(snapshot, self.most_classes):
+                    yield name, labels | task_field(task), value
 
 
 def snapshot_points(snapshot: Snapshot, most_classes: int) -> Iterator[_Point]:

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import compress
@@ -12,17 +12,26 @@ from itertools import compress
 from redis import Redis
 
 from textcls.errors import InputError
+from textcls.labels.message import LabelCore
 from workers.kafka import open_consumer, settings_after
 from workers.kafka.cluster import Cluster
 from workers.kafka.consumer import Consumer
 from workers.kafka.port import KafkaError
-from workers.messages.feedback import decode_feedback, decode_labels
+from workers.messages.feedback import (
+    Feedback,
+    LabelRecord,
+    decode_feedback,
+    decode_labels,
+    task_labels,
+)
 from workers.messages.records import Batch
+from workers.messages.tasks import MAIN
 from workers.monitor.entries import Outcome
-from workers.monitor.joiner import Joiner
+from workers.monitor.task import MonitorTask
 from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError, reaching
 from workers.store.deployment import RegistryError
+from workers.store.tasks import PerTask
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +42,16 @@ _FULL_ENOUGH = 400
 _SPACING_SECONDS = 0.2
 _RETRY_SECONDS = 1.0
 
+Verdicts = list[tuple[str, Feedback]]  # with their ids
+
 
 class Intake:
-    def __init__(self, kafka: KafkaSettings, names: Names, joiner: Joiner, redis: Redis) -> None:
-        self._kafka, self._names, self._joiner, self._redis = kafka, names, joiner, redis
+    def __init__(
+        self, kafka: KafkaSettings, names: Names, tasks: PerTask[MonitorTask], redis: Redis
+    ) -> None:
+        self._kafka, self._names, self._tasks, self._redis = kafka, names, tasks, redis
+        self._capacity = tasks.main.joiner.store.capacity
         self.labels = Counter(read=0, invalid=0)
-        self.feedback = Counter(dict.fromkeys(Outcome, 0))
         self.problem: str | None = None
         self.active_at = time.monotonic()
 
@@ -64,14 +77,31 @@ class Intake:
             self.active_at, self.problem = time.monotonic(), None
             if not (offsets := consumer.progress(batch)):
                 continue
-            for add in (self._add_labels, self._add_feedback):
-                if not self._persist(partial(add, batch), stop):
-                    return
+            # Asked anew: a worker may have heard of a task before this monitor has.
+            if not (self._persist(self._tasks.refresh, stop) and self._count(batch, stop)):
+                return
             consumer.commit(offsets)
             if len(batch) < _FULL_ENOUGH:
                 stop.wait(_SPACING_SECONDS)
 
-    def _persist(self, action: Callable[[], None], stop: threading.Event) -> bool:
+    def _count(self, batch: Batch, stop: threading.Event) -> bool:
+        """Return False if stopped before Redis has taken the whole batch."""
+        tasks = self._tasks.current
+        labels, feedback = self._read_labels(batch), self._read_feedback(batch, tasks)
+        for name, task in tasks.items():
+            task.joiner.store.capacity = self._capacity // len(tasks)
+            steps = (
+                partial(self._add_labels, task, task_labels(labels, name)),
+                partial(self._add_feedback, task, feedback[name]),
+            )
+            if not all(self._persist(step, stop, name) for step in steps):
+                return False
+        self.labels.update(read=len(labels))
+        return True
+
+    def _persist(
+        self, action: Callable[[], object], stop: threading.Event, task: str = MAIN
+    ) -> bool:
         """Try until Redis takes it. The join counts a repeat once, so a lost reply is harmless."""
         while True:
             try:
@@ -79,31 +109,44 @@ class Intake:
                     action()
                 return True
             except (StoreError, RegistryError) as error:
+                if task != MAIN and isinstance(error, RegistryError):
+                    return True  # its damaged record, which `status` shows, must not stop the rest
                 self._report(error)
             if stop.wait(_RETRY_SECONDS):
                 return False
 
-    def _add_labels(self, batch: Batch) -> None:
+    def _read_labels(self, batch: Batch) -> list[LabelRecord]:
         values = list(compress(batch.values, map(self._names.labels.__eq__, batch.topics)))
-        if records := decode_labels(values):
-            self._joiner.add_labels(records, self._now())
-        self.labels.update(read=len(records), invalid=len(values) - len(records))
+        records = decode_labels(values)
+        self.labels.update(invalid=len(values) - len(records))
+        return records
 
-    def _add_feedback(self, batch: Batch) -> None:
+    def _read_feedback(
+        self, batch: Batch, tasks: Mapping[str, MonitorTask]
+    ) -> Mapping[str, Verdicts]:
         rows = compress(range(len(batch)), map(self._names.feedback.__eq__, batch.topics))
-        items, refusals = [], []
+        by_task: defaultdict[str, Verdicts] = defaultdict(list)
+        refusals = []
         for row in rows:
             try:
-                items.append(decode_feedback(batch.values[row], batch.timestamps[row]))
+                id_, feedback = decode_feedback(batch.values[row], batch.timestamps[row], tasks)
+                by_task[feedback.task].append((id_, feedback))
             except InputError as error:
                 refusals.append((row, error))
-        if items:
-            self.feedback.update(self._joiner.add_feedback(items, self._now()))
         if refusals:
-            self.feedback[Outcome.INVALID] += len(refusals)
+            tasks[MAIN].feedback[Outcome.INVALID] += len(refusals)
             row, first = refusals[0]
             place = {"partition": batch.partitions[row], "offset": batch.offsets[row]}
             log.warning("feedback skipped: %s", first, extra={"messages": len(refusals), **place})
+        return by_task
+
+    def _add_labels(self, task: MonitorTask, records: Sequence[LabelCore]) -> None:
+        if records:
+            task.joiner.add_labels(records, self._now())
+
+    def _add_feedback(self, task: MonitorTask, verdicts: Verdicts) -> None:
+        if verdicts:
+            task.feedback.update(task.joiner.add_feedback(verdicts, self._now()))
 
     def _now(self) -> int:
         """Redis's clock: a monitor whose own is ahead would erase the windows that all share."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from textcls.errors import TextclsError
+from workers.messages.tasks import task_field
 from workers.monitor.catalog import Baseline, Catalog
 from workers.monitor.disagreement import weigh
 from workers.monitor.quality import Quality, Sample, measure_quality
@@ -80,6 +81,7 @@ class Observer(Background):
     def _guard_canary(self, deployment: Deployment, evidence: Evidence) -> bool:
         """Return whether the rollout is over."""
         details = {"model": deployment.candidate, **msgspec.to_builtins(evidence)}
+        details |= task_field(self._registry.task)
         if evidence.condemns and deployment.mode == "canary" and self._settings.auto_rollback:
             if end_rollout(self._registry, deployment, "rolled back", evidence):
                 log.warning("canary rolled back", extra=details)

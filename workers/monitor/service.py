@@ -5,22 +5,22 @@ import logging
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from textcls.errors import TextclsError
-from workers.monitor.catalog import Catalog
 from workers.monitor.exporter import Exporter
 from workers.monitor.intake import Intake
-from workers.monitor.joiner import Joiner
 from workers.monitor.lag import LagWatcher
-from workers.monitor.maintenance import IdfSettings, Maintenance
+from workers.monitor.maintenance import IdfSettings
 from workers.monitor.observer import Observer
 from workers.monitor.settings import QualitySettings
+from workers.monitor.task import MonitorTask
 from workers.runtime.endpoints import MONITOR_PORT, EndpointSettings, Health, serve_endpoints
 from workers.runtime.settings import KafkaSettings, Names, StartupSettings
 from workers.store.registry import RegistrySettings, open_registry
-from workers.store.reloader import Reloader
+from workers.store.tasks import PerTask
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,9 @@ class Monitor:
     def __init__(self, settings: MonitorSettings) -> None:
         self._settings, self.names = settings, settings.names
         names, registry = settings.names, open_registry(settings.registry, settings.names.namespace)
-        self.reloader = Reloader(registry)
-        catalog = Catalog(self.reloader)
-        store = settings.quality.open_join(registry.redis, names.namespace)
-        joiner = Joiner(store, catalog.classes, catalog.rollouts)
-        self._intake = Intake(settings.kafka, names, joiner, registry.redis)
-        self.observer = Observer(registry, catalog, settings.quality)
+        self.tasks = PerTask(registry, partial(MonitorTask, settings.quality, settings.idf))
+        self.observer = self.tasks.main.observer
+        self._intake = Intake(settings.kafka, names, self.tasks, registry.redis)
         self.lag = LagWatcher(settings.kafka, names, registry.redis)
 
     def health(self) -> Health:
@@ -60,14 +57,12 @@ class Monitor:
         settings = self._settings
         metrics = CollectorRegistry()
         metrics.register(
-            Exporter(self._intake, self.lag, self.observer, settings.quality.metric_classes)
+            Exporter(self._intake, self.lag, self.tasks, settings.quality.metric_classes)
         )
         ProcessCollector(registry=metrics)
         with (
             serve_endpoints(settings.endpoints, MONITOR_PORT, metrics, self.health),
-            self.reloader,
-            Maintenance(self.reloader, settings.idf),
-            self.observer,
+            self.tasks,
             self.lag,
         ):
             self._wait_for_servers(stop, settings.startup.startup_timeout)

@@ -14,7 +14,9 @@ class QualitySettings:
         24.0, "Least time for which labels and feedback wait for each other.", min=0.001
     )
     join_capacity: int = setting(
-        2_000_000, "The most ids that the join keeps in Redis. Past it, it samples.", min=1_000
+        2_000_000,
+        "The most ids that the join keeps, for all tasks. Past it, it samples.",
+        min=1_000,
     )
     auto_rollback: bool = setting(True, "Withdraw a canary that is significantly worse, or broken.")
     metric_classes: int = setting(

@@ -3,22 +3,31 @@
 from dataclasses import dataclass, field
 
 from textcls.errors import TextclsError
+from workers.messages.tasks import MAIN
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment
 from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
 from workers.store.registry import NO_MODEL, Registry
+from workers.store.tasks import task_registries
 
 # Seconds after a change within which a worker has loaded it, and has said so.
 CATCH_UP_SECONDS = 10
 
 
 @dataclass
-class RedisStatus:
-    up: bool = False
-    memory: int = 0
+class TaskStatus:
+    registry: Registry
     deployment: Deployment | None = None
     workers: list[Heartbeat] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+@dataclass
+class RedisStatus:
+    up: bool = False
+    memory: int = 0
+    tasks: dict[str, TaskStatus] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # other than the tasks' own
 
 
 def check_redis(registry: Registry) -> RedisStatus:
@@ -40,12 +49,21 @@ def _check(status: RedisStatus, registry: Registry) -> None:
         if status.memory > 0.9 * limit:
             status.problems.append(f"Redis has used {status.memory / limit:.0%} of maxmemory")
 
-    status.workers, status.deployment = live_workers(registry), registry.deployment()
+    for name, own in task_registries(registry, registry.deployment()).items():
+        task = status.tasks[name] = TaskStatus(own)
+        try:
+            _check_task(task, own)
+        except TextclsError as error:
+            task.problems.append(str(error))
     # A full Redis may be refusing their reports.
-    if not status.workers and not 0 < limit < status.memory:
+    if not status.tasks[MAIN].workers and not 0 < limit < status.memory:
         status.problems.append("no worker is running: start `textcls worker`")
     if not monitor_is_live(registry):
         status.problems.append("no monitor is running: start `textcls monitor`")
+
+
+def _check_task(status: TaskStatus, registry: Registry) -> None:
+    status.workers, status.deployment = live_workers(registry), registry.deployment()
     if (deployment := status.deployment) is None:
         status.problems.append(NO_MODEL)
         return

@@ -5,13 +5,19 @@ from typing import Annotated, Literal
 import msgspec
 
 from textcls.errors import TextclsError
+from workers.messages.tasks import MAIN, TASK_NAME
 
-FORMAT = 1
+# A record that lists tasks has the later format: a release without tasks would drop the list.
+FORMAT, FORMAT_WITH_TASKS = 1, 2
 SPARE_MODELS = 3
 SPARE_EPOCHS = 5
+_REMOVED_TASKS_KEPT = 100
 
 Mode = Literal["shadow", "canary"]
 Version = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}$")]
+# These name folders.
+TaskName = Annotated[str, msgspec.Meta(pattern=rf"^{TASK_NAME}$")]
+TaskId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}$")]
 
 
 class RegistryError(TextclsError):
@@ -78,6 +84,8 @@ class Deployment(msgspec.Struct):
     last_epoch: int = 0  # one sequence for all models, so that it outlives a pruned one
     epochs_published: int = 0
     epochs_refused: int = 0
+    tasks: dict[TaskName, TaskId] = {}  # only the main task's record has any
+    removed_tasks: list[str] = []  # as NAME.ID, so that every copy of their state is erased
 
     def follows(self, other: Deployment) -> bool:
         return self.origin == other.origin and self.revision > other.revision
@@ -118,6 +126,22 @@ class Deployment(msgspec.Struct):
         self.candidate = self.mode = self.rollout = self.started_at = None
         self.percent = 0.0
 
+    def find_task(self, name: str) -> str:
+        if name not in self.tasks:
+            raise RegistryError(f"no task {name!r}; there are {', '.join([MAIN, *self.tasks])}")
+        return self.tasks[name]
+
+    def add_task(self, name: str, id_: str) -> None:
+        if name in self.tasks:  # of two first publishes at once, the later stands
+            self.remove_task(name)
+        self.tasks[name], self.format = id_, FORMAT_WITH_TASKS
+
+    def remove_task(self, name: str) -> None:
+        removed = [*self.removed_tasks, f"{name}.{self.find_task(name)}"]
+        self.removed_tasks = removed[-_REMOVED_TASKS_KEPT:]
+        del self.tasks[name]
+        self.format = FORMAT_WITH_TASKS if self.tasks else FORMAT
+
     def prune(self) -> None:
         """Keep the models that have a role or a pin, the epochs in use, and a few spares."""
         for version in self._spares()[:-SPARE_MODELS]:
@@ -144,7 +168,10 @@ class _Header(msgspec.Struct):
 
 def decode_deployment(data: bytes, place: str) -> Deployment:
     try:
-        if (found := msgspec.json.decode(data, type=_Header).format) != FORMAT:
+        if (found := msgspec.json.decode(data, type=_Header).format) not in (
+            FORMAT,
+            FORMAT_WITH_TASKS,
+        ):
             raise RegistryError(f"{place} has format {found}, and needs a newer textcls")
         return msgspec.json.decode(data, type=Deployment)
     except msgspec.DecodeError as error:

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import re
+import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -27,6 +28,9 @@ def default_root(redis_address: str) -> Path:
 class ModelDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    def of_task(self, name: str, id_: str) -> ModelDirectory:
+        return ModelDirectory(self.path / "tasks" / f"{name}.{id_}")
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -67,6 +71,9 @@ class ModelDirectory:
                     (self.path / name).unlink()
             if saved:
                 self._remove_pruned_models(saved, deployment)
+            for folder in self.path.glob("tasks/*"):
+                if folder.name in deployment.removed_tasks:
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def _remove_pruned_models(self, saved: Deployment, deployment: Deployment) -> None:
         """Redis may have lost its data, and then been changed from a machine without this copy."""

@@ -156,7 +156,7 @@ class JoinStore:
     def __init__(self, redis: Redis, namespace: str, *, seconds: int, capacity: int) -> None:
         self._prefix = key_prefix(namespace)
         self._seconds = seconds
-        self._capacity = capacity
+        self.capacity = capacity
         self._swap = redis.register_script(_SWAP_LUA)
         self._tidy = redis.register_script(_TIDY_LUA)
         self._shelves: dict[str, Shelf] = {}
@@ -176,7 +176,7 @@ class JoinStore:
 
     def tidy(self, now: int) -> None:
         """Apply both limits, and look at the shelves afresh."""
-        self._shelves = _SHELVES.decode(self._tidy(args=[self._prefix, now, self._capacity]))
+        self._shelves = _SHELVES.decode(self._tidy(args=[self._prefix, now, self.capacity]))
 
     def swap(
         self, ids: U64, choices: I64, swaps: Sequence[Swap], also: Iterable[Change], now: int
@@ -187,7 +187,7 @@ class JoinStore:
         done nothing, if a level has changed.
         """
         levels = msgspec.json.encode({name: s.level for name, s in self._shelves.items()})
-        args: list[str | bytes | int] = [self._prefix, now, self._capacity, levels]
+        args: list[str | bytes | int] = [self._prefix, now, self.capacity, levels]
         args += encode_changes(also), len(swaps)
         for expected, new, changes in swaps:
             args += *(expected or _NOTHING), *(new or _NOTHING), encode_changes(changes)

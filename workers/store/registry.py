@@ -16,6 +16,7 @@ from textcls.kernels.arrays import F32
 from textcls.model.file import decode_model, encode_model
 from textcls.model.fitted import Model
 from textcls.terminal.settings import setting
+from workers.messages.tasks import MAIN
 from workers.runtime.settings import RedisSettings
 from workers.store.connection import StoreError, StoreFullError, address, connect, reaching
 from workers.store.deployment import (
@@ -64,12 +65,20 @@ def _is_later(copy: Deployment | None, current: Deployment | None) -> bool:
 class Registry:
     """Methods raise `StoreError` if Redis fails, and `RegistryError` if the request is wrong."""
 
-    def __init__(self, redis: Redis, namespace: str, directory: ModelDirectory) -> None:
+    def __init__(
+        self, redis: Redis, namespace: str, directory: ModelDirectory, task: str = MAIN
+    ) -> None:
         self.redis = redis
-        self.namespace = namespace
+        self.namespace = namespace  # starts each key of this task
+        self.task = task
         self.directory = directory
         self._backup_error: str | None = None
         self._record = self.key("deployment")
+
+    def of_task(self, name: str, id_: str) -> Registry:
+        """Return another task's registry, given the main task's."""
+        directory = self.directory.of_task(name, id_)
+        return Registry(self.redis, self.key("task", name, id_), directory, name)
 
     def key(self, *parts: object) -> str:
         return ":".join(map(str, (self.namespace, *parts)))
@@ -141,10 +150,10 @@ class Registry:
                 deployment.activate(version)
             return {model_name(version): data, epoch_name(version, 0): pack_idf(model.idf)}
 
-        return self._change(edit, first=version)
+        return self.change(edit, first=version)
 
     def activate(self, prefix: str) -> Deployment:
-        return self._change(lambda d, _: d.activate(self._stored(d.find(prefix))))
+        return self.change(lambda d, _: d.activate(self._stored(d.find(prefix))))
 
     def rollback(self) -> Deployment:
         def edit(deployment: Deployment, _: float) -> None:
@@ -152,7 +161,7 @@ class Registry:
                 raise RegistryError(f"no model was active before {deployment.active}")
             deployment.activate(self._stored(deployment.previous))
 
-        return self._change(edit)
+        return self.change(edit)
 
     def end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
         """Make the candidate active, or withdraw it. Return False if that rollout had ended."""
@@ -167,7 +176,7 @@ class Registry:
             elif candidate:
                 deployment.end_rollout()
 
-        self._change(edit)
+        self.change(edit)
         return ended
 
     def add_epoch(
@@ -183,14 +192,14 @@ class Registry:
             model.refusal = None
             return {epoch_name(version, deployment.last_epoch): pack_idf(idf)}
 
-        return self._change(edit).last_epoch
+        return self.change(edit).last_epoch
 
     def refuse_epoch(self, version: str, documents: int, reason: str) -> None:
         def edit(deployment: Deployment, now: float) -> None:
             deployment.epochs_refused += 1
             deployment.models[deployment.find(version)].refusal = Refusal(now, documents, reason)
 
-        self._change(edit)
+        self.change(edit)
 
     def pin(self, version: str, epoch: int | None) -> Deployment:
         """Hold a model at an epoch; None lets it follow the stream again."""
@@ -201,7 +210,7 @@ class Registry:
                 model.require_epoch(epoch)
             model.pinned = epoch
 
-        return self._change(edit)
+        return self.change(edit)
 
     def back_up(self, deployment: Deployment, files: Mapping[str, bytes] | None = None) -> None:
         """Copy to the model directory. A failure is logged once, and stops nothing."""
@@ -264,7 +273,8 @@ class Registry:
                 return record, deployment
             self.restore()
 
-    def _change(self, edit: Edit, first: str | None = None) -> Deployment:
+    def change(self, edit: Edit, first: str | None = None) -> Deployment:
+        """Apply an edit, all or none. With `first`, a model's version, no record need exist."""
         with Switch(self.redis, self._record) as switch:
             while True:
                 record, deployment = self._read_latest_record()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from textcls.errors import TextclsError
 from textcls.kernels.arrays import F32
 from textcls.model.fitted import Model
+from workers.messages.tasks import task_field
 from workers.runtime.background import Background
 from workers.runtime.memory import release_freed_memory
 from workers.store.connection import StoreError
@@ -59,6 +60,7 @@ class Reloader(Background):
         super().__init__("reloader", POLL_SECONDS)
         self.registry = registry
         self.redis_up = False
+        self.has_tried = False  # to load what is published, with Redis answering
         self.problem: str | None = "waiting for Redis"
         self.reloads = Counter(loaded=0, failed=0)
         self._serving: Serving | None = None
@@ -82,8 +84,9 @@ class Reloader(Background):
             self.redis_up = not isinstance(error, StoreError)
             problem = _describe(error, "follow the published models")
         if problem and problem != self.problem:
-            log.warning(problem)
+            log.warning(problem, extra=task_field(self.registry.task))
         self.problem = problem
+        self.has_tried |= self.redis_up
 
     def _follow(self) -> None:
         wanted, known = self.registry.deployment(), self._known
@@ -125,11 +128,12 @@ class Reloader(Background):
                 file = self.registry.model_file(version)
                 model = self.registry.load_model(version, file).for_serving()
                 model.warm_up()
+                _ = model.extractor.reads_like  # hashed here, and not in the first batch
                 # The file holds epoch 0 too, which serves if Redis's epoch turns out damaged.
                 served = Served(model, 0, model.idf, file)
                 self.reloads["loaded"] += 1
                 self._release_at = min(self._release_at, time.monotonic() + _RELEASE_SECONDS)
-                log.info("model loaded", extra={"model": version})
+                log.info("model loaded", extra={"model": version} | task_field(self.registry.task))
             elif served.epoch == epoch:
                 return served
             return replace(served, epoch=epoch, idf=self.registry.load_idf(served.model, epoch))

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,12 +15,14 @@ from textcls.inputs.messages import DocumentDecoder
 from textcls.inputs.records import unread_warning
 from textcls.kernels.arrays import Bool
 from textcls.labels.building import label_messages
-from textcls.labels.message import LabelMessage, Opinion, encode_label
+from textcls.labels.message import Answer, LabelMessage, Opinion, encode_label
+from textcls.model.fitted import classify_together
 from textcls.model.predictions import Abstention, Predictions
 from workers.messages.dead_letters import Reason, dead_letter
 from workers.messages.documents import default_id
 from workers.messages.records import Batch, Headers, Record, record_size
 from workers.messages.review import review_message
+from workers.messages.tasks import MAIN
 from workers.store.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
 from workers.worker.review import LeastConfident
@@ -30,6 +32,14 @@ from workers.worker.settings import LabellingSettings
 _WARNING_SECONDS = 60
 
 log = logging.getLogger(__name__)
+
+
+Scores = tuple[list[LabelMessage], Predictions]
+
+
+def count_name(task: str, what: str) -> str:
+    """Name a task's abstentions or reviews in `Output.counts`."""
+    return what if task == MAIN else f"{task}/{what}"
 
 
 @dataclass
@@ -43,19 +53,28 @@ class Output:
     dead_letters: list[Record] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # of outcomes, reasons and reviews
     scored: Batch = field(default_factory=Batch)
-    terms: TermRows | None = None  # the active model's, a row for each scored record
+    # Each task's active model's, a row for each scored record.
+    terms: dict[str, TermRows] = field(default_factory=dict)
 
 
 class Labeller:
     def __init__(self, settings: LabellingSettings) -> None:
         self._settings = settings
         self._decoder = DocumentDecoder(settings.documents.fields)
-        self._least_confident = LeastConfident(settings.review.uncertain_rate)
+        self._least_confident: defaultdict[str, LeastConfident] = defaultdict(
+            lambda: LeastConfident(settings.review.uncertain_rate)
+        )
         self._quiet_until = 0.0
 
     def label(
-        self, batch: Batch, serving: Serving, limits: OutputLimits, *, keep_terms: bool = False
+        self,
+        batch: Batch,
+        tasks: Mapping[str, Serving],
+        limits: OutputLimits,
+        *,
+        keep_terms: bool = False,
     ) -> Output:
+        """`tasks` has the main task, whose answer leads each message, and any others."""
         output = Output()
         documents, batch = self._decode(batch, output, limits)
         if not documents:
@@ -63,32 +82,41 @@ class Labeller:
         ids = self._identify(documents, batch)
         hashes = id_hashes(ids)
         audited = fractions(hashes, "audit") < self._settings.review.audit_rate
-        messages, predictions = self._score(serving.active, documents, batch, keep_terms)
-        if candidate := serving.candidate:
-            chosen = fractions(hashes, candidate.model.version) < serving.percent / 100
-            # Verdicts on the audit sample decide a rollout, so both models score all of it.
-            rows = np.flatnonzero(chosen | audited).tolist()
-            if rows:
-                theirs, _ = self._score(candidate, [documents[r] for r in rows], batch.take(rows))
-                _pair(messages, rows, theirs, chosen & (serving.mode == "canary"))
-        reviewed = self._mark_reviews(messages, predictions, audited)
+        answers: dict[str, list[LabelMessage]] = {}
+        reviewed: dict[str, set[int]] = {}
+        scores = self._score([s.active for s in tasks.values()], documents, batch, keep_terms)
+        for (task, serving), (messages, predictions) in zip(tasks.items(), scores, strict=True):
+            if keep_terms and predictions.terms is not None:
+                output.terms[task] = predictions.terms
+            if candidate := serving.candidate:
+                chosen = fractions(hashes, candidate.model.version) < serving.percent / 100
+                # Verdicts on the audit sample decide a rollout, so both models score all of it.
+                if rows := np.flatnonzero(chosen | audited).tolist():
+                    share = [documents[row] for row in rows]
+                    ((theirs, _),) = self._score([candidate], share, batch.take(rows))
+                    _pair(messages, rows, theirs, chosen & (serving.mode == "canary"))
+            answers[task] = messages
+            reviewed[task] = self._mark_reviews(task, messages, predictions, audited)
 
-        output.scored, output.terms = batch, predictions.terms if keep_terms else None
+        output.scored = batch
         output.keys = [
             own if key is None else key for key, own in zip(batch.keys, ids, strict=True)
         ]
-        output.labels = list(map(encode_label, messages))
+        output.labels = list(map(encode_label, _combine(answers)))
         output.headers = batch.headers
         oversize = _reject_oversize(output, limits)
-        for row in sorted(reviewed - oversize):
-            review = Record(ids[row], encode_label(review_message(documents[row], messages[row])))
-            if record_size(*review) <= limits.review:
-                output.reviews.append(review)
-                output.counts[str(messages[row].review)] += 1
-        reasons = Counter(filter(None, [message.reason for message in messages]))
-        reasons.subtract(filter(None, [messages[row].reason for row in oversize]))
-        abstained = reasons.total()
-        output.counts.update(reasons, labelled=len(output.labels) - abstained, abstained=abstained)
+        for task, messages in answers.items():
+            for row in sorted(reviewed[task] - oversize):
+                item = review_message(documents[row], messages[row], task)
+                if record_size(*(review := Record(ids[row], encode_label(item)))) <= limits.review:
+                    output.reviews.append(review)
+                    output.counts[count_name(task, str(item.review))] += 1
+            reasons = Counter(filter(None, [message.reason for message in messages]))
+            reasons.subtract(filter(None, [messages[row].reason for row in oversize]))
+            output.counts.update({count_name(task, why): n for why, n in reasons.items()})
+            if task == MAIN:
+                abstained = reasons.total()
+                output.counts.update(labelled=len(output.labels) - abstained, abstained=abstained)
         return output
 
     def _decode(
@@ -131,34 +159,45 @@ class Labeller:
         return [str(id_).encode() for id_ in ids]
 
     def _score(
-        self, served: Served, documents: list[Document], batch: Batch, keep_terms: bool = False
-    ) -> tuple[list[LabelMessage], Predictions]:
-        model, settings = served.model, self._settings.labels
-        keep_terms |= settings.needs_terms
-        predictions = model.classify(documents, idf=served.idf, keep_terms=keep_terms)
-        messages = label_messages(
-            model,
-            documents,
-            predictions,
-            settings,
-            epoch=served.epoch,
-            idf=served.idf,
-            source=(batch.partitions, batch.offsets),
-        )
-        return messages, predictions
+        self,
+        models: list[Served],
+        documents: list[Document],
+        batch: Batch,
+        keep_terms: bool = False,
+    ) -> list[Scores]:
+        settings, source = self._settings.labels, (batch.partitions, batch.offsets)
+        scorers = [(served.model, served.idf) for served in models]
+        found = classify_together(scorers, documents, keep_terms=keep_terms or settings.needs_terms)
+        scores = []
+        for served, predictions in zip(models, found, strict=True):
+            model, epoch, idf = served.model, served.epoch, served.idf
+            messages = label_messages(
+                model, documents, predictions, settings, epoch=epoch, idf=idf, source=source
+            )
+            scores.append((messages, predictions))
+        return scores
 
     def _mark_reviews(
-        self, messages: list[LabelMessage], predictions: Predictions, audited: Bool
+        self, task: str, messages: list[LabelMessage], predictions: Predictions, audited: Bool
     ) -> set[int]:
         eligible = ~audited & (predictions.abstention != Abstention.EMPTY)
         unfamiliar = predictions.abstention == Abstention.UNFAMILIAR
-        uncertain = self._least_confident.pick(predictions.confidence, eligible, unfamiliar)
+        uncertain = self._least_confident[task].pick(predictions.confidence, eligible, unfamiliar)
         audit = np.flatnonzero(audited).tolist()
         for row in uncertain:
             messages[row].review = "uncertain"
         for row in audit:
             messages[row].review = "audit"
         return {*uncertain, *audit}
+
+
+def _combine(answers: Mapping[str, list[LabelMessage]]) -> list[LabelMessage]:
+    """Return the main task's messages, with the other tasks' answers in them."""
+    if others := [task for task in answers if task != MAIN]:
+        columns = [map(Answer.of, answers[task]) for task in others]
+        for message, *row in zip(answers[MAIN], *columns, strict=True):
+            message.tasks = dict(zip(others, row, strict=True))
+    return answers[MAIN]
 
 
 def _pair(

@@ -13,17 +13,19 @@ from workers.kafka import settings_after
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, Producer, TooLargeError
 from workers.messages.records import Batch, Offsets, Partition
+from workers.messages.tasks import MAIN
 from workers.runtime.endpoints import Health
 from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
-from workers.store.reloader import Reloader
+from workers.store.tasks import PerTask
 from workers.worker.ceilings import Ceilings
 from workers.worker.delivery import AtLeastOnce, OutputLimits, open_delivery, prepare_topics
 from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
 from workers.worker.probe import KafkaProbe
-from workers.worker.reporter import MAX_TERMS, Reporter, Scored
+from workers.worker.reporter import MAX_TERMS, Scored
 from workers.worker.settings import WorkerSettings
+from workers.worker.task import WorkerTask
 from workers.worker.watchdog import Watchdog
 
 # A batch is labelled in slices, which stay in cache and are on the wire while the next is scored.
@@ -38,13 +40,9 @@ log = logging.getLogger(__name__)
 
 class Worker:
     def __init__(
-        self,
-        settings: WorkerSettings,
-        reloader: Reloader,
-        reporter: Reporter,
-        stop: threading.Event,
+        self, settings: WorkerSettings, tasks: PerTask[WorkerTask], stop: threading.Event
     ) -> None:
-        self._settings, self._reloader, self._reporter = settings, reloader, reporter
+        self._settings, self._tasks, self._reloader = settings, tasks, tasks.main.reloader
         self._stop = stop
         self._names, self._kafka = settings.names, settings.kafka
         self._labeller = Labeller(settings.labelling)
@@ -62,7 +60,7 @@ class Worker:
         self._started = self._last_progress = time.monotonic()
         self._stuck_after = 10 * max(self._kafka.kafka_timeout, self._kafka.kafka_session_timeout)
         self._last_batch = -float("inf")
-        self.metrics = WorkerMetrics(reloader, self._probe, self.health)
+        self.metrics = WorkerMetrics(tasks, self._probe, self.health)
 
     def health(self) -> Health:
         now = time.monotonic()
@@ -94,7 +92,7 @@ class Worker:
         reloader, probe = self._reloader, self._probe
         deadline = self._started + self._settings.startup.startup_timeout
         redis_answered = False
-        while not (reloader.current() and probe.has_answered) and not self._stop.wait(0.02):
+        while not (probe.has_answered and self._has_models()) and not self._stop.wait(0.02):
             self._last_progress = time.monotonic()
             redis_answered |= reloader.redis_up
             if self._last_progress > deadline:
@@ -102,6 +100,14 @@ class Worker:
                     raise TextclsError(probe.failure)
                 if not redis_answered and reloader.problem != "waiting for Redis":
                     raise TextclsError(reloader.problem)
+
+    def _has_models(self) -> bool:
+        """The first labels must not lack a task's answer, unless its model can't be loaded."""
+        try:
+            tasks = self._tasks.refresh().values() if self._reloader.current() else ()
+        except TextclsError:
+            tasks = self._tasks.current.values()
+        return bool(tasks) and all(task.reloader.has_tried for task in tasks)
 
     def _connect_and_label(self) -> None:
         kafka = self._kafka
@@ -146,29 +152,36 @@ class Worker:
         self, batch: Batch, offsets: Offsets, delivery: AtLeastOnce, limits: OutputLimits
     ) -> None:
         started = time.time()
-        serving = self._reloader.current()
-        assert serving  # a reloader never gives up the model that it has
+        tasks = self._tasks.current
+        serving = {name: now for name, task in tasks.items() if (now := task.reloader.current())}
+        assert MAIN in serving  # a reloader never gives up the model that it has
         counts: Counter[str] = Counter()
-        to_count, terms_kept = [], 0
-        model, timestamps, topic = serving.active.model, batch.timestamps, self._names.documents
+        to_count: list[tuple[str, Scored]] = []
+        terms_kept: Counter[str] = Counter()
+        timestamps, topic = batch.timestamps, self._names.documents
         topic_id = delivery.consumer.topic_ids[topic] or ""
         delivery.begin(offsets)
         for start in range(0, len(batch), _SLICE):
-            keep_terms = self._reporter.wants_counts and terms_kept < MAX_TERMS
+            wanting = [
+                name
+                for name in serving
+                if tasks[name].reporter.wants_counts and terms_kept[name] < MAX_TERMS
+            ]
             part = batch[start : start + _SLICE]
-            output = self._labeller.label(part, serving, limits, keep_terms=keep_terms)
+            output = self._labeller.label(part, serving, limits, keep_terms=bool(wanting))
             self._send(output, delivery.producer)
             counts.update(output.counts)
-            if output.terms is not None:
-                places = output.scored.partitions, output.scored.offsets
-                to_count.append(Scored(model, output.terms, topic, *places, topic_id))
-                terms_kept += len(output.terms.ids)
+            places = output.scored.partitions, output.scored.offsets
+            for name in output.terms.keys() & wanting:
+                model, terms = serving[name].active.model, output.terms[name]
+                to_count.append((name, Scored(model, terms, topic, *places, topic_id)))
+                terms_kept[name] += len(terms.ids)
 
         def committed(readable_at: float) -> None:
             self._last_batch, self._failure, self._failures_in_a_row = time.monotonic(), None, 0
             self.metrics.committed(counts, timestamps, started, readable_at)
-            for scored in to_count:
-                self._reporter.count(scored)
+            for name, scored in to_count:
+                tasks[name].reporter.count(scored)
             if counts["dead_letter"]:
                 log.warning("dead letters written", extra={"count": counts["dead_letter"]})
 

@@ -8,25 +8,25 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from textcls.errors import TextclsError
 from workers.runtime.logs import configure_logging
 from workers.store.registry import open_registry
-from workers.store.reloader import Reloader
+from workers.store.tasks import PerTask
 from workers.worker.loop import Worker
-from workers.worker.reporter import Reporter
 from workers.worker.settings import WorkerSettings
 from workers.worker.supervisor import Expose
+from workers.worker.task import WorkerTask
 
 log = logging.getLogger(__name__)
 
 
 def run_worker(settings: WorkerSettings, stop: threading.Event, expose: Expose) -> None:
     configure_logging(settings.logs)
-    reloader = Reloader(open_registry(settings.registry, settings.names.namespace))
-    reporter = Reporter(reloader)
-    worker = Worker(settings, reloader, reporter, stop)
+    tasks = PerTask(open_registry(settings.registry, settings.names.namespace), WorkerTask)
+    reporter = tasks.main.reporter
+    worker = Worker(settings, tasks, stop)
     reporter.worker_problem = lambda: None if (now := worker.health()).ready else now.state
     registry = CollectorRegistry()
     registry.register(worker.metrics)
     ProcessCollector(registry=registry)
-    with expose(registry, worker.health), reloader, reporter:
+    with expose(registry, worker.health), tasks:
         try:
             worker.run()
         except TextclsError:

@@ -153,7 +153,7 @@ def test_each_redis_has_its_own_default_directory(tmp_path, monkeypatch):
 
 def test_a_record_of_a_later_format_is_refused_and_left_alone(registry, model):
     registry.publish(model)
-    later = json.dumps({"format": 2}).encode()
+    later = json.dumps({"format": 3}).encode()
     registry.redis.set(registry.key("deployment"), later)
     for request in (registry.restore, lambda: registry.publish(model)):
         with pytest.raises(RegistryError, match="needs a newer textcls"):

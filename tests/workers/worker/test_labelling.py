@@ -59,7 +59,7 @@ def label(model):
         documents = DocumentSettings(fields or Fields(), key_as_id)
         labeller = Labeller(LabellingSettings(documents, **{"review": NO_REVIEWS, **options}))
         batch = batch_of(messages, keys, headers)
-        output = labeller.label(batch, serving or Serving(served(model)), LIMITS)
+        output = labeller.label(batch, {"main": serving or Serving(served(model))}, LIMITS)
         return [json.loads(value.decode()) for value in output.labels], output
 
     return run
@@ -194,7 +194,9 @@ def test_reviews_keep_their_rates_at_any_batch_size(model, step):
     labeller = Labeller(LabellingSettings(review=ReviewSettings(0.05, 0.02)))
     batch, labels, reviews = batch_of(documents), [], []
     for start in range(0, len(batch), step):
-        output = labeller.label(batch[start : start + step], Serving(served(model)), LIMITS)
+        output = labeller.label(
+            batch[start : start + step], {"main": Serving(served(model))}, LIMITS
+        )
         labels += map(json.loads, output.labels)
         reviews += (json.loads(review.value) for review in output.reviews)
     kinds = Counter(review["review"] for review in reviews)

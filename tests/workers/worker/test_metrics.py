@@ -9,7 +9,9 @@ from workers.worker.metrics import WorkerMetrics
 
 def test_abstentions_and_ambiguous_documents_are_counted():
     reloader = Mock(reloads=Counter(), redis_up=True, current=lambda: None)
-    metrics = WorkerMetrics(reloader, Mock(up=True), lambda: Health(True, True, "idle"))
+    main = Mock(reloader=reloader)
+    tasks = Mock(main=main, current={"main": main})
+    metrics = WorkerMetrics(tasks, Mock(up=True), lambda: Health(True, True, "idle"))
     (registry := CollectorRegistry()).register(metrics)
     metrics.committed(Counter(unfamiliar=3, ambiguous=2), [], 0, 1)
     value = registry.get_sample_value

@@ -10,13 +10,12 @@ async function ask(path, options) {
   return response.json();
 }
 
-function showChoices(models) {
-  const select = view.elements.model;
-  const versions = ["", ...models.filter((m) => m.role !== "active").map((m) => m.version)];
-  if (String(versions) === String([...select.options].map((option) => option.value))) return;
+function showChoices(select, first, others) {
+  const values = ["", ...others];
+  if (String(values) === String([...select.options].map((option) => option.value))) return;
   const chosen = select.value;
-  select.replaceChildren(...versions.map((value) => html("option", { value }, value || "Active model")));
-  select.value = versions.includes(chosen) ? chosen : "";
+  select.replaceChildren(...values.map((value) => html("option", { value }, value || first)));
+  select.value = values.includes(chosen) ? chosen : "";
 }
 
 async function refresh() {
@@ -26,7 +25,10 @@ async function refresh() {
   document.body.classList.toggle("stale", !state);
   if (!state) return panels.showServers({ "The monitor": false });
   show("namespace", `namespace ${state.namespace}`);
-  showChoices(state.models);
+  const { task, model } = view.elements;
+  task.hidden = state.tasks.length < 2;
+  showChoices(task, "Main task", state.tasks.slice(1));
+  showChoices(model, "Active model", state.models.filter((m) => m.role !== "active").map((m) => m.version));
   panels.showServers({ Kafka: state.kafka_up, Redis: state.redis_up });
   panels.showThroughput(state);
   panels.showFigures(state);
@@ -42,7 +44,8 @@ trial.addEventListener("submit", async (event) => {
   event.preventDefault();
   const body = JSON.stringify({ text: trial.elements.text.value });
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
-  panels.showExplanation(await ask("api/explain", request).catch(() => ({ error: "The monitor did not answer." })));
+  const path = `api/explain?${new URLSearchParams({ task: view.elements.task.value })}`;
+  panels.showExplanation(await ask(path, request).catch(() => ({ error: "The monitor did not answer." })));
 });
 
 trial.addEventListener("keydown", (event) => {
