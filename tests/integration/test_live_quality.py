@@ -76,7 +76,9 @@ def dashboard_queries():
         for panel in json.loads(path.read_text())["panels"]:
             for target in panel["targets"]:
                 query = target["expr"].replace("$__rate_interval", "10m")
-                query = query.replace("$window", "1h").replace("$sample", "all")
+                query = (
+                    query.replace("$window", "1h").replace("$sample", "all").replace("$task", "")
+                )
                 yield (path.stem, panel["title"], target["legendFormat"]), query
 
 
