@@ -8,7 +8,8 @@ import typer
 from textcls.commands.arguments import AsJson
 from workers.commands.arguments import TaskStore
 from workers.commands.tables import when
-from workers.commands.wording import describe_change, for_task
+from workers.commands.wording import describe_change
+from workers.messages.tasks import for_task
 from workers.monitor.catalog import Catalog
 from workers.monitor.disagreement import weigh
 from workers.store.deployment import Deployment, RegistryError

@@ -7,9 +7,9 @@ import typer
 from textcls.errors import TextclsError
 from workers.commands.arguments import Store
 from workers.commands.tables import print_table
-from workers.commands.wording import describe_epoch, describe_role, for_task
+from workers.commands.wording import describe_epoch, describe_role
 from workers.kafka.cluster import Cluster
-from workers.messages.tasks import MAIN
+from workers.messages.tasks import MAIN, about_task
 from workers.runtime.settings import KafkaSettings
 from workers.status.drift import drift_warnings
 from workers.status.redis import TaskStatus, check_redis
@@ -40,11 +40,9 @@ def status(store: Store, kafka: KafkaSettings) -> None:
     )
     warnings: list[str] = []
     for name, task in redis.tasks.items():
-        prefix = "" if name == MAIN else f"task {name}: "
-        if prefix:
+        if name != MAIN:
             print(f"Task {name}")
-        warnings += [prefix + for_task(name, warning) for warning in _show_task(task)]
-        problems += [prefix + for_task(name, problem) for problem in task.problems]
+        warnings += [about_task(name, warning) for warning in _show_task(task)]
     _section("Warnings", [(warning,) for warning in warnings], style="yellow")
     if problems:
         print_table("What is wrong", [(problem,) for problem in problems], style="red")

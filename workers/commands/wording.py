@@ -1,15 +1,7 @@
 """How several commands describe models and changes to them."""
 
-import re
-
-from workers.messages.tasks import MAIN
+from workers.messages.tasks import MAIN, for_task
 from workers.store.deployment import Deployment, StoredModel
-
-
-def for_task(task: str, text: str) -> str:
-    """Name the task in each command that a text suggests, which would else act on the main one."""
-    command = r"(`textcls (?:models|rollout|idf|publish)\b[^`]*)`"
-    return text if task == MAIN else re.sub(command, rf"\1 --task {task}`", text)
 
 
 def describe_change(task: str, before: Deployment | None, after: Deployment) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from textcls.errors import TextclsError
-from workers.messages.tasks import MAIN
+from workers.messages.tasks import MAIN, about_task
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment
 from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
@@ -27,7 +27,7 @@ class RedisStatus:
     up: bool = False
     memory: int = 0
     tasks: dict[str, TaskStatus] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)  # other than the tasks' own
+    problems: list[str] = field(default_factory=list)
 
 
 def check_redis(registry: Registry) -> RedisStatus:
@@ -55,6 +55,7 @@ def _check(status: RedisStatus, registry: Registry) -> None:
             _check_task(task, own)
         except TextclsError as error:
             task.problems.append(str(error))
+        status.problems += [about_task(name, problem) for problem in task.problems]
     # A full Redis may be refusing their reports.
     if not status.tasks[MAIN].workers and not 0 < limit < status.memory:
         status.problems.append("no worker is running: start `textcls worker`")
