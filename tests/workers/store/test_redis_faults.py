@@ -173,7 +173,7 @@ def test_a_full_redis_hears_from_workers_and_monitors(registry, redis_server, mo
         status = check_redis(registry)
     (problem,) = status.problems
     assert "maxmemory" in problem
-    assert status.workers[0].worker.endswith(f":{os.getpid()}")
+    assert status.tasks["main"].workers[0].worker.endswith(f":{os.getpid()}")
 
 
 def test_after_a_failover_it_is_down_until_the_address_leads_to_the_primary(
@@ -198,5 +198,7 @@ def test_after_a_failover_it_is_down_until_the_address_leads_to_the_primary(
             cli.registry().publish(model)
             reloader.step()
             reporter.step()
-            assert [worker.model for worker in check_redis(registry).workers] == [model.version]
+            assert [worker.model for worker in check_redis(registry).tasks["main"].workers] == [
+                model.version
+            ]
             assert (reloader.redis_up, reloader.problem) == (True, None)
