@@ -163,4 +163,5 @@ def test_the_page_shows_each_task_apart(browser, monitor, registry, model, weak_
             headers: {"Content-Type": "application/json"}}).then((r) => r.json())"""
         return browser.execute_script(script, address).get("model")
 
+    browser.set_script_timeout(300)  # the first explanation may compile its kernels
     assert wait_until(explained_by) == weak_model.version

@@ -55,12 +55,13 @@ def _check(status: RedisStatus, registry: Registry) -> None:
             _check_task(task, own)
         except TextclsError as error:
             task.problems.append(str(error))
-        status.problems += [about_task(name, problem) for problem in task.problems]
     # A full Redis may be refusing their reports.
     if not status.tasks[MAIN].workers and not 0 < limit < status.memory:
         status.problems.append("no worker is running: start `textcls worker`")
     if not monitor_is_live(registry):
         status.problems.append("no monitor is running: start `textcls monitor`")
+    for name, task in status.tasks.items():
+        status.problems += [about_task(name, problem) for problem in task.problems]
 
 
 def _check_task(status: TaskStatus, registry: Registry) -> None:
