@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import textcls
 from textcls.documents import Document, Role, to_label
 from textcls.errors import InputError
 from textcls.inputs.frames import as_documents, as_labels
@@ -58,3 +59,13 @@ import pandas, polars
 from textcls.inputs.frames import as_documents
 print(*(as_documents(library.DataFrame({"text": ["a"]})) for library in (pandas, polars)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['a'] ['a']\n"
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_the_estimator_takes_tables(table):
+    texts, labels = ["主队进球获胜", "股市银行上涨"] * 5, ["体育", "财经"] * 5
+    classifier = textcls.TextClassifier(preset="fast").fit(
+        table({"text": texts}), table({"y": labels})
+    )
+    assert classifier.predict(table({"text": ["股市"]})).tolist() == ["财经"]
+    assert classifier.score(pa.array(["进球", "股市"]), ["体育 ", "财经 "]) == 1
