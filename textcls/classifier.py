@@ -20,6 +20,8 @@ from textcls.inputs.records import to_documents
 from textcls.kernels.arrays import F32
 from textcls.model.file import decode_model, encode_model, read_model, write_model
 from textcls.model.fitted import Model
+lazy from textcls.curation.findings import Findings, check_documents
+lazy from textcls.curation.suggestions import Suggestion, suggest_documents
 lazy from textcls.training import train
 
 Texts = Iterable[str | Mapping[str, Any] | Document]
@@ -49,16 +51,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Texts, y: Iterable[Any], *, unlabelled: Texts = ()) -> Self:
         """A document whose label is None or NaN counts as unlabelled."""
-        documents, given = to_documents(as_documents(X)), as_labels(y)
-        if len(documents) != len(given):
-            raise InputError(f"there are {len(documents):,} documents but {len(given):,} labels")
-        names = list(map(to_label, given))
-        rows = [replace(d, label=name) for d, name in zip(documents, names, strict=True)]
+        given = as_labels(y)
+        rows = _with_labels(X, given)
         config = self.config
         if isinstance(config, str | PathLike):
             config = read_config(config)
         # Numbers stay numbers, as scikit-learn's scorers expect. The model file spells them.
-        values = {name: value for name, value in zip(names, given, strict=True) if name}
+        values = {row.label: value for row, value in zip(rows, given, strict=True) if row.label}
         are_numbers = not any(isinstance(value, str | list) for value in values.values())
         model = train(
             [row for row in rows if row.label],
@@ -92,6 +91,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def explain(self, X: Texts, *, top: int = 10) -> list[Explanation]:
         return explain(self._model(), as_documents(X), top=top)
 
+    def suggest(self, X: Texts, count: int, *, labelled: Texts = ()) -> list[Suggestion]:
+        """Choose the documents most worth labelling, leaving out those like `labelled`."""
+        pool, done = (to_documents(as_documents(texts)) for texts in (X, labelled))
+        return suggest_documents(self._model(), pool, count, labelled=done)
+
     def save(self, path: str | PathLike[str]) -> None:
         write_model(self._model(), path)
 
@@ -121,6 +125,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string = tags.input_tags.dict = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def check(X: Texts, y: Iterable[Any]) -> Findings:
+    """Find probably mislabelled documents and other faults. Those without a label are skipped."""
+    rows = _with_labels(X, as_labels(y))
+    places = [("", position) for position, row in enumerate(rows) if row.label]
+    return check_documents([row for row in rows if row.label], places)
+
+
+def _with_labels(X: Texts, given: list[Any]) -> list[Document]:
+    documents = to_documents(as_documents(X))
+    if len(documents) != len(given):
+        raise InputError(f"there are {len(documents):,} documents but {len(given):,} labels")
+    return [replace(d, label=to_label(value)) for d, value in zip(documents, given, strict=True)]
 
 
 def load(path: str | PathLike[str]) -> TextClassifier:

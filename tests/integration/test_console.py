@@ -156,3 +156,12 @@ def test_the_page_shows_each_task_apart(browser, monitor, registry, model, weak_
     Select(choice).select_by_value("mood")
     see("#models", weak_model.version[:8])
     assert model.version[:8] not in browser.find_element("css selector", "#models").text
+
+    def explained_by():
+        address = f"http://127.0.0.1:{monitor.console_port}/api/explain?task=mood"
+        script = """return fetch(arguments[0], {method: "POST", body: '{"text": "股市"}',
+            headers: {"Content-Type": "application/json"}}).then((r) => r.json())"""
+        return browser.execute_script(script, address).get("model")
+
+    browser.set_script_timeout(300)  # the first explanation may compile its kernels
+    assert wait_until(explained_by) == weak_model.version

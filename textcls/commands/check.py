@@ -9,12 +9,11 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson, LabelledPaths
-from textcls.commands.train import _progress
 from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.inputs.formats import read_batches
 from textcls.inputs.options import ReadOptions
-from textcls.terminal.printing import console, counted, percent, table
+from textcls.terminal.printing import console, counted, percent, stage_progress, table
 lazy from textcls.curation.findings import Findings, Place, Row, check_documents
 
 _EXCERPT, _COPIES_SHOWN = 50, 4
@@ -33,7 +32,7 @@ def check(
     Each row is judged by models that never saw it. --json gives every list whole.
     """
     places, documents = _read(data, options)
-    with _progress() as progress:
+    with stage_progress() as progress:
         found = check_documents(documents, places, progress)
     if as_json:
         print(msgspec.json.encode(found).decode())

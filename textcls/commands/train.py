@@ -2,15 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-lazy from rich import progress as bars
 
 from textcls.commands.arguments import LabelledPaths, check_output
 from textcls.documents import Document
@@ -19,7 +17,7 @@ from textcls.inputs.formats import read_batches
 from textcls.inputs.labelled import read_training
 from textcls.inputs.names import CONTENT
 from textcls.inputs.options import ReadOptions
-from textcls.terminal.printing import console, percent, printable
+from textcls.terminal.printing import percent, printable, stage_progress
 lazy from textcls import config as configs
 lazy from textcls.model.file import write_model
 lazy from textcls.model.fitted import Model
@@ -81,7 +79,7 @@ def train(
     print(printable(f"Read {found}"), file=sys.stderr)
     text = chain(without_labels, *(_read_unlabelled(path, options) for path in unlabelled or ()))
 
-    with _progress() as progress:
+    with stage_progress() as progress:
         model = train_model(
             documents,
             unlabelled=text,
@@ -127,28 +125,3 @@ def _describe(model: Model) -> None:
             f"Coverage at a precision of {percent(min_precision)}: {percent(profile.coverage)} "
             "of documents get a label."
         )
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal, and a line for each stage in a log."""
-    errors = console(stderr=True)
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeElapsedColumn(),
-    )
-    stages: dict[str, bars.TaskID] = {}
-    with bars.Progress(*columns, console=errors, disable=not errors.is_terminal) as shown:
-
-        def report(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                for earlier in shown.tasks:
-                    shown.update(earlier.id, completed=earlier.total)
-                stages[stage] = shown.add_task(stage)
-                if not errors.is_terminal:
-                    print(f"{stage}...", file=sys.stderr)
-            shown.update(stages[stage], completed=done, total=total)
-
-        yield report

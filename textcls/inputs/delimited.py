@@ -153,6 +153,9 @@ def _split_csv(source: Source, lines: Iterable[str], separator: str) -> Iterator
     while True:
         try:
             for cells in reader:
+                # A tab at the start of a quoted cell is there to make Excel take it as text.
+                if '"\t' in last or reader.line_num > number:
+                    cells = [cell.removeprefix("\t") for cell in cells]
                 yield number, cells
                 number = reader.line_num + 1
             return

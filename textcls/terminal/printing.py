@@ -4,10 +4,11 @@ import math
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
+lazy from rich import progress as bars
 lazy from rich.console import Console
 lazy from rich.table import Table
 lazy from rich.text import Text
@@ -69,3 +70,28 @@ def plain_warnings() -> Iterator[None]:
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = show
         yield
+
+
+@contextmanager
+def stage_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and a line for each stage in a log."""
+    errors = console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    stages: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=errors, disable=not errors.is_terminal) as shown:
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                for earlier in shown.tasks:
+                    shown.update(earlier.id, completed=earlier.total)
+                stages[stage] = shown.add_task(stage)
+                if not errors.is_terminal:
+                    print(f"{stage}...", file=sys.stderr)
+            shown.update(stages[stage], completed=done, total=total)
+
+        yield report

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from textcls.errors import InputError
-from textcls.inputs.formats import read_messages
+from textcls.inputs.formats import listed, read_messages
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import counted
 from workers.kafka import open_producer
@@ -26,20 +26,20 @@ def send(
     options: ReadOptions,
     names: Names,
     kafka: KafkaSettings,
-    file: Annotated[
-        Path | None, typer.Argument(help="Documents; standard input without it, or with -.")
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Documents; standard input without any, or with -.")
     ] = None,
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Documents a second; no limit without it.")
     ] = None,
 ) -> None:
-    """Produce a file's documents to the documents topic, keyed by their ids."""
+    """Produce files' documents to the documents topic, keyed by their ids."""
     with Cluster(kafka) as cluster:
         cluster.require(names.documents)
         limit = cluster.size_limit(names.documents)
-    messages = read_messages(file, options)
+    messages = read_messages(files, options)
     # A pipe may pause, so each of its rows leaves at once.
-    piped = file is None or str(file) == "-"
+    piped = "-" in map(str, listed(files))
     step = 1 if piped else int(min(max((rate or float("inf")) / 50, 1), _IN_FLIGHT))
     sent = flushed = 0
     started = time.monotonic()

@@ -16,7 +16,6 @@ from starlette.staticfiles import StaticFiles
 from textcls.errors import ConfigError, InputError
 from textcls.explain.explanations import explain
 from textcls.inputs.messages import DocumentDecoder
-from textcls.labels.building import LabelSettings, label_messages
 from textcls.terminal.settings import setting
 from workers.console.state import describe
 from workers.messages.tasks import MAIN
@@ -83,14 +82,12 @@ class Console:
         except InputError as error:
             raise HTTPException(400, str(error)) from None
         model, idf = serving.active.model, serving.active.idf
-        predictions = model.classify(documents, idf=idf)
-        (message,) = label_messages(model, documents, predictions, LabelSettings())
         (explanation,) = explain(model, documents, idf=idf, top=10)
         return {
             "model": model.version,
-            "label": message.label,
-            "reason": message.reason,
-            "confidence": message.confidence,
+            "label": None if explanation.reason else explanation.label,
+            "reason": explanation.reason,
+            "confidence": round(explanation.confidence, 4),
             "top_labels": explanation.top_labels[:3],
             "supporting": explanation.supporting,
             "opposing": explanation.opposing[:5],

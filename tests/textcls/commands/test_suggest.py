@@ -81,8 +81,7 @@ def test_text_stays_text_and_comes_back(textcls, model_file, tmp_path, name):
     ]
     pool = write_rows(tmp_path / "pool.jsonl", rows)
     assert textcls("suggest", model_file, pool, "-o", name, "--copy-columns", "source").status == 0
-    guard = "\t" if name == "sheet.csv" else ""
-    back = {(d.id, d.title.removeprefix(guard), d.text.removeprefix(guard)) for d in read(name)}
+    back = {(d.id, d.title, d.text) for d in read(name)}
     assert back == {(row["id"], row["title"], row["text"]) for row in rows}
     assert {document.label for document in read(name)} == {None}
 
