@@ -1,10 +1,11 @@
 """What unlabelled text and word vectors gain, with no option but the two files.
 
-    python -m benchmarks.few_labels first|draws|small|cost [CORPUS or CLASS...]
+    python -m benchmarks.few_labels first|draws|small|cost [--fast] [CORPUS or CLASS...]
 
 first   a training file's first rows are labelled, and the rest are the unlabelled text
 draws   five random draws of a few hundred labels from each other corpus
-small   each class of the headlines in turn is cut to 20 examples
+small   each class of the headlines in turn is cut to 20 examples. --fast skips the search,
+        which takes most of the time
 cost    time and memory of the command, and the speed of its model
 """
 
@@ -79,14 +80,17 @@ def draws(*corpora):
     table(["Labelled", *HELPS], map(row, corpora or DRAWN))
 
 
-def small(*classes):
+def small(*arguments):
+    classes = [each for each in arguments if each != "--fast"]
+    preset = "fast" if "--fast" in arguments else "default"
     rows, test = (as_documents(shared_rows(HEADLINES, split)) for split in ("train", "test"))
     figures = []
 
     def row(label):
         own = [document for document in rows if document.label == label]
         labelled = [document for document in rows if document.label != label] + own[:20]
-        result = evaluate(train(labelled, unlabelled=own[20:], vectors=VECTORS), test).best
+        model = train(labelled, unlabelled=own[20:], vectors=VECTORS, preset=preset)
+        result = evaluate(model, test).best
         figures.append([result.classes[label].recall, result.classes[label].precision])
         return [label, *(f"{100 * share:.1f}" for share in (*figures[-1], result.accuracy))]
 

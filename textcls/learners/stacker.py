@@ -16,6 +16,8 @@ from textcls.learners.softmax import DOCUMENT_FEATURES, log_loss, minimise, stan
 _LABEL_NOISE = 0.02
 # With little data the stack stays near its best base model, at this weight.
 _PRIOR_WEIGHT, _PRIOR_RIDGE, _BIAS_RIDGE = 2.0, 2.0, 5.0
+# In a larger sample, a class that is far smaller than the others really is rare.
+_FEW_ROWS = 500
 
 
 class Scored(NamedTuple):
@@ -80,7 +82,7 @@ def without_chance_bias(stacker: LinearStacker, labels: I64) -> LinearStacker:
     """A logistic stacker learns the classes' shares, of which a small sample says little."""
     sizes = np.bincount(labels, minlength=len(stacker.bias)).astype(np.float64)
     seen, bias = sizes > 0, stacker.bias.copy()
-    if seen.any():
+    if 0 < len(labels) < _FEW_ROWS:
         bias[seen] += np.log(evened_shares(sizes)[seen] * len(labels) / sizes[seen])
     return msgspec.structs.replace(stacker, bias=bias)
 
