@@ -10,7 +10,8 @@ from textcls.text.normaliser import standard_normaliser
 from textcls.text.segmenter import cut
 
 HAN_RUN = re.compile("[\u4e00-\u9fd5]+")
-CORPORA = sorted(path.parent.name for path in SHARED.glob("*/test.jsonl.gz"))
+CORPORA = {path.parent.name for path in SHARED.glob("*/test.jsonl.gz")}
+ENGLISH = {"goemotions", "newsgroups20", "reuters90"}
 
 
 def words(text, *entries):
@@ -23,7 +24,7 @@ def oracle():
     return lambda run: tokenizer.lcut(run, HMM=False)
 
 
-@pytest.mark.parametrize("corpus", ["sample", *(c for c in CORPORA if c != "newsgroups20")])
+@pytest.mark.parametrize("corpus", ["sample", *sorted(CORPORA - ENGLISH)])
 def test_han_runs_are_cut_as_jieba_cuts_them(corpus, oracle):
     rows = sample_rows("train") if corpus == "sample" else shared_rows(corpus, "test")
     text = " ".join(standard_normaliser().strings([row["text"][:300] for row in rows]))
