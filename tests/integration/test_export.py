@@ -50,6 +50,17 @@ def test_export_writes_each_judged_document_once_with_its_latest_verdict(stack, 
     assert read_back[2].blocks
 
 
+def test_each_task_exports_its_own_verdicts(stack, pipeline):
+    pipeline.send([{"id": "a", "text": "降准"}, {"id": "b", "text": "夺冠", "label": "体育"}])
+    verdicts = [{"id": "a", "label": "财经"}, {"id": "a", "task": "mood", "label": "good"}]
+    pipeline.send(verdicts, topic=pipeline.names.feedback)
+
+    for options, labels in [((), ["财经", "体育"]), (("--task", "mood"), ["good"])]:
+        result = stack.run("export", "-o", "train.jsonl", *options)
+        assert [row.label for row in read_documents(stack.directory / "train.jsonl")] == labels
+        assert result.stderr == "Left out 1 other-task verdict\n"
+
+
 def test_export_with_nothing_to_write_leaves_the_old_file(stack, pipeline):
     pipeline.send([{"id": "a", "text": "无人过问"}])
     path = stack.directory / "train.jsonl"

@@ -21,6 +21,7 @@ from workers.kafka.cluster import Cluster
 from workers.messages.documents import DocumentSettings, default_id
 from workers.messages.feedback import Feedback, decode_feedback
 from workers.messages.records import Batch
+from workers.messages.tasks import MAIN, about_task
 from workers.runtime.settings import KafkaSettings, Names
 
 
@@ -42,6 +43,9 @@ def export(
     days: Annotated[
         float | None, typer.Option(min=0, max=10_000, help="Only documents of the last N days.")
     ] = None,
+    task: Annotated[
+        str, typer.Option(help="The task, where a worker serves several models.")
+    ] = MAIN,
 ) -> None:
     """Write a training file of the documents that have feedback or carry their true label."""
     if not output.name.endswith((".jsonl", ".jsonl.gz")):
@@ -50,20 +54,24 @@ def export(
     since_ms = None if days is None else int((time.time() - days * 86_400) * 1000)
     skipped: Counter[str] = Counter()
     with Cluster(kafka) as cluster:
-        verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), skipped)
-        rows = _labelled_rows(cluster.read(names.documents, since_ms), verdicts, settings, skipped)
+        verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), task, skipped)
+        documents = cluster.read(names.documents, since_ms)
+        rows = _labelled_rows(documents, verdicts, task, settings, skipped)
     skipped["unmatched verdict"] = len(verdicts.keys() - rows.keys())
     for what, count in (+skipped).items():
         print(f"Left out {counted(count, what)}", file=sys.stderr)
     if not rows:
-        raise InputError(f"no document in {names.documents} has feedback or a true label")
+        reason = f"no document in {names.documents} has feedback or a true label"
+        raise InputError(about_task(task, reason))
     data = msgspec.json.Encoder().encode_lines(rows.values())
     write_atomically(output, gzip.compress(data, 6) if output.suffix == ".gz" else data)
     reviewed = len(rows.keys() & verdicts.keys())
     print(f"Wrote {counted(len(rows), 'document')} to {output}, {reviewed:,} labelled by feedback")
 
 
-def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[str, Feedback]:
+def _latest_verdicts(
+    batches: Iterator[Batch], task: str, skipped: Counter[str]
+) -> dict[str, Feedback]:
     latest: dict[str, Feedback] = {}
     for batch in batches:
         for value, timestamp in zip(batch.values, batch.timestamps, strict=True):
@@ -72,7 +80,9 @@ def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[st
             except InputError:
                 skipped["unreadable feedback message"] += 1
                 continue
-            if id_ not in latest or timestamp >= latest[id_].timestamp:
+            if feedback.task != task:
+                skipped["other-task verdict"] += 1
+            elif id_ not in latest or timestamp >= latest[id_].timestamp:
                 latest[id_] = feedback
     return latest
 
@@ -80,6 +90,7 @@ def _latest_verdicts(batches: Iterator[Batch], skipped: Counter[str]) -> dict[st
 def _labelled_rows(
     batches: Iterator[Batch],
     verdicts: Mapping[str, Feedback],
+    task: str,
     settings: DocumentSettings,
     skipped: Counter[str],
 ) -> dict[str, Row]:
@@ -98,7 +109,8 @@ def _labelled_rows(
                 continue
             id_ = default_id(batch, row, settings.key_as_id) if document.id is None else document.id
             key = str(id_)
-            label = verdicts[key].truth if key in verdicts else document.label
+            carried = document.label if task == MAIN else None
+            label = verdicts[key].truth if key in verdicts else carried
             if label is None or batch.timestamps[row] < timestamps.get(key, -1):
                 continue
             html = pick(parse_json(value), settings.fields.html_field) if document.blocks else ""

@@ -53,7 +53,7 @@ def task_labels(records: Sequence[LabelRecord], task: str) -> Sequence[LabelCore
 
 
 def decode_feedback(
-    value: bytes | None, timestamp: int, tasks: Container[str] = (MAIN,)
+    value: bytes | None, timestamp: int, tasks: Container[str] | None = None
 ) -> tuple[str, Feedback]:
     """Return the id and the feedback, or raise an InputError that doesn't quote the message."""
     message = parse_json(value or b"")
@@ -64,7 +64,7 @@ def decode_feedback(
         raise InputError('feedback needs an "id" and a "label"')
     # Some annotation tools put their own item, or its number, under this name.
     task = named if isinstance(named := message.get("task"), str) and named else MAIN
-    if task not in tasks:
+    if tasks is not None and task not in tasks:
         raise InputError('the "task" of feedback must be one that `textcls tasks` lists')
     model = to_label(message.get("model")) if "predicted" in message else None
     predicted = to_label(message["predicted"]) if model else None
