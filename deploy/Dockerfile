@@ -1,4 +1,4 @@
-# The full image has the C compiler that lz4 needs.
+# The full image has the compilers that lz4 and OpenCC need.
 FROM python:3.15.1-trixie AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./

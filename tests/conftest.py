@@ -23,6 +23,8 @@ def pytest_runtest_setup():
 pytest_runtest_call = pytest_runtest_setup
 
 _SLOW_FIXTURES = {"kafka_node", "redis_server", "prometheus", "cli"}
+# Their tests start processes, or train many models.
+_SLOW_FOLDERS = {"integration", "deploy", "commands", "curation", "properties", "training"}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -30,7 +32,7 @@ def pytest_collection_modifyitems(items):
     """Run the quick tests first, and Kafka's last. One that starts a process counts as slow."""
     for item in items:
         starts_process = not _SLOW_FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
-        if starts_process or "integration" in item.path.parts:
+        if starts_process or item.path.parent.name in _SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
     yield
     items.sort(key=lambda t: (bool(t.get_closest_marker("slow")), "integration" in t.path.parts))

@@ -3,7 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.corpora import ROOT
+
+pytestmark = pytest.mark.slow
 
 CALLER = """
 from textcls.callee import number

@@ -44,6 +44,7 @@ def test_a_refusal_names_the_class_that_would_suffer(model, burst, monkeypatch):
     assert any(label in guarded_idf(model, burst).reason for label in model.labels)
 
 
+@pytest.mark.slow
 def test_bursts_and_floods_of_real_headlines_cost_under_a_point():
     rows = shared_rows("thucnews_titles", "train")
     if rows is None:
