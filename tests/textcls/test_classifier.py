@@ -90,6 +90,7 @@ def test_columns_keep_their_order_through_a_file(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_missing_labels_and_unlabelled_documents_are_learned_from_alike(tmp_path):
     (tmp_path / "words.vec").write_bytes(as_text(sample_vectors()))
     classifier = TextClassifier(preset="fast", vectors=tmp_path / "words.vec")

@@ -97,6 +97,7 @@ names = st.sampled_from(["text", "Content", "body", "summary", "query", "title",
 records = st.dictionaries(names, st.sampled_from([None, "", " ", "ab", "a b c d", 1]), max_size=4)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.lists(records, max_size=5))
 def test_earlier_messages_never_change_how_one_is_read(stream):

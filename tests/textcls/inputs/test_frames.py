@@ -53,6 +53,7 @@ def test_the_nulls_of_pandas_are_missing_values():
     assert [*map(to_label, as_labels(frame["title"]))] == [None, "降准"]
 
 
+@pytest.mark.slow
 def test_polars_and_pandas_need_no_pyarrow():
     script = """import sys; sys.modules["pyarrow"] = None
 import pandas, polars

@@ -138,6 +138,7 @@ def test_the_quick_path_agrees_with_the_general_one(record):
     assert outcome(decode, value) == outcome(general, value)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(records, st.integers(0, 60), st.binary(max_size=3))
 def test_any_bytes_give_a_refusal_or_a_document_that_can_be_encoded(record, place, noise):

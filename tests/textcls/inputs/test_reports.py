@@ -118,6 +118,7 @@ def test_a_separator_in_a_class_name_is_not_a_list(tmp_path):
     assert [each.label for each in read_labelled(path)] == ["Sci/Tech", "Tech", "国际 新闻"]
 
 
+@pytest.mark.slow
 def test_no_damage_gives_a_traceback(tmp_path):
     rng = random.Random(0)
     samples = [row[:2] for row in REFUSED if isinstance(row[1], str) and 0 < len(row[1]) < 200]

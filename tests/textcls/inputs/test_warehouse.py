@@ -143,6 +143,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BOMBS)
 def test_a_file_that_expands_enormously_is_refused_before_any_row(tmp_path, kind):
     BOMBS[kind](tmp_path / "a")

@@ -76,6 +76,7 @@ def test_a_bad_file_is_refused_by_its_cause(data, cause, tmp_path):
         read(tmp_path, data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelled", [as_text, as_binary])
 def test_memory_does_not_grow_with_the_file(spelled, tmp_path):
     def peak(count):

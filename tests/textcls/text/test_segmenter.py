@@ -24,6 +24,7 @@ def oracle():
     return lambda run: tokenizer.lcut(run, HMM=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corpus", ["sample", *sorted(CORPORA - ENGLISH)])
 def test_han_runs_are_cut_as_jieba_cuts_them(corpus, oracle):
     rows = sample_rows("train") if corpus == "sample" else shared_rows(corpus, "test")

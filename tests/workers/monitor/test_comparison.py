@@ -41,6 +41,7 @@ def test_the_finding_is_the_side_of_zero_on_which_the_interval_lies():
     assert len(findings) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disagreements", [2, 10, 40])
 def test_an_equal_model_is_seldom_rolled_back_though_checked_after_every_verdict(disagreements):
     models = made_equal(*answers(100 - disagreements, disagreements, 0, 0))

@@ -224,6 +224,7 @@ _damaged = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(
