@@ -48,13 +48,9 @@ def ratio(theirs, ours, target=None):
 
 
 def fasttext_predictor(corpus):
-    import fasttext
-
-    model, line = (
-        fasttext.load_model(str(peers.fasttext_file(corpus))),
-        peers.fasttext_splitter(corpus),
+    return peers.fastest_fasttext(
+        peers.fasttext_file(corpus), peers.fasttext_splitter(corpus), examples(corpus, "test")[0]
     )
-    return lambda texts: model.predict([line(text) for text in texts])[0]
 
 
 def batches():

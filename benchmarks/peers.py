@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import MODELS
+from benchmarks.harness import MODELS, seconds_of
 
 
 def fasttext_line(text):
@@ -44,6 +44,19 @@ def fasttext_file(corpus):
         epochs = 5 if len(rows) > 50_000 else 25
         train_fasttext(lines, [row["label"] for row in rows], epoch=epochs).save_model(str(path))
     return path
+
+
+def fastest_fasttext(path, line, texts, **options):
+    """Return a function from texts to their labels, by the build that is faster on `texts`."""
+    import fasttext
+    import fasttext_new
+
+    def predictor(build):
+        model = build.load_model(str(path))
+        return lambda texts: model.predict([line(text) for text in texts], **options)[0]
+
+    predictors = map(predictor, (fasttext, fasttext_new))
+    return min(predictors, key=lambda predict: min(seconds_of(predict, texts) for _ in range(3)))
 
 
 def jieba_words(text):

@@ -3,13 +3,11 @@
     python -m benchmarks.worker [--only headlines|articles] [--rounds 5] [--seconds 3]
 
 Each contender drains the same backlog on one core, with the broker on the others. Figures are
-medians of interleaved runs. It needs Linux, two cores and the public corpora. Quix Streams pins
-its own confluent-kafka, so it is installed into .cache/quix on the first run.
+medians of interleaved runs. It needs Linux, two cores and the public corpora.
 """
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -23,19 +21,17 @@ from benchmarks.worker_runs import OTHER_CORES, Arena, Run, peer, worker
 from tests.corpora import as_documents, shared_rows
 from tests.pipeline import CLIENTS
 from tests.servers import KafkaServer, RedisServer
-from tests.servers.processes import ROOT
 from textcls.model.file import read_model
 from textcls.training import train
 
 CORPORA = {"headlines": ("thucnews_titles", 2_000_000), "articles": ("sogou_reduced", 200_000)}
 LATENCY_ROUNDS = 3
-LOOP, QUIX, COPY = "confluent-kafka + fastText", "Quix Streams + fastText", "kafka-python copy loop"
+LOOP, COPY = "confluent-kafka + fastText", "kafka-python copy loop"
 # Ours, the other, the measure, and the target for their ratio on headlines and on articles.
 COMPARISONS = [
     ("confluent", LOOP, "rate", 1.3, 2.5),
     ("kafka-python", LOOP, "rate", None, 1.5),
     ("kafka-python", COPY, "rate", 0.8, None),
-    ("confluent", QUIX, "rate", 2, 2),
     ("confluent, exactly-once", "confluent", "rate", 0.85, 0.85),
     ("kafka-python, exactly-once", "kafka-python", "rate", 0.85, 0.85),
     ("confluent, two processes", "confluent", "cpu", 1.1, 1.1),
@@ -50,7 +46,6 @@ def contenders(fasttext_model):
         worker("confluent", "confluent"),
         peer(LOOP, "fasttext", fasttext_model),
         worker("confluent, exactly-once", "confluent", *exactly_once),
-        peer(QUIX, "quix", fasttext_model, python=quix_python()),
         worker("kafka-python", "kafka-python"),
         peer(COPY, "copy"),
         worker("kafka-python, exactly-once", "kafka-python", *exactly_once),
@@ -58,16 +53,6 @@ def contenders(fasttext_model):
         worker("confluent, all shadowed", "confluent", shadow=True),
         worker("confluent, five terms", "confluent", "--top-terms", "5"),
     ]
-
-
-def quix_python():
-    folder = ROOT / ".cache" / "quix"
-    python = folder / "bin" / "python"
-    if not list(folder.glob("lib/*/site-packages/quixstreams")):
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        packages = "quixstreams==3.28.1", "fasttext-numpy2", "msgspec"
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-    return python
 
 
 def measure(arena, field, options):

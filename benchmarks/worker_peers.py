@@ -1,6 +1,6 @@
 """What a team would run in place of the worker. `benchmarks.worker` starts these.
 
-    python -m benchmarks.worker_peers fasttext|quix|copy [FASTTEXT_MODEL]
+    python -m benchmarks.worker_peers fasttext|copy [FASTTEXT_MODEL]
 
 Each reads TEXTCLS_DOCUMENTS_TOPIC, and commits only what the broker has acknowledged.
 """
@@ -45,11 +45,11 @@ class Label(msgspec.Struct, gc=False):
 
 
 def fasttext_loop(path):
-    """confluent-kafka in batches, msgspec, and fastText's batch call."""
-    import fasttext
+    """confluent-kafka in batches, msgspec, and the batch call of fastText's faster build."""
+    import fasttext_new
     from confluent_kafka import Consumer, Producer
 
-    model, failures = fasttext.load_model(path), []
+    model, failures = fasttext_new.load_model(path), []
     decode, encode = msgspec.json.Decoder(Document).decode, msgspec.json.Encoder().encode
     connection = {"bootstrap.servers": BOOTSTRAP, "socket.nagle.disable": True}
     group = {"group.id": GROUP, "auto.offset.reset": "earliest", "enable.auto.commit": False}
@@ -77,41 +77,6 @@ def fasttext_loop(path):
         if producer.flush(30) or failures:
             raise RuntimeError(failures)
         consumer.commit(asynchronous=True)
-
-
-def quix_application(path):
-    import fasttext
-    from quixstreams import Application, message_context
-
-    model = fasttext.load_model(path)
-
-    def classify(document):
-        (label,), (score,) = (
-            found[0] for found in model.predict([fasttext_line(document["text"])])
-        )
-        source = message_context()
-        return {
-            "id": document["id"],
-            "label": label[9:],
-            "confidence": round(float(score), 4),
-            "model": "3f9c01ab72de",
-            "idf_epoch": 0,
-            "partition": source.partition,
-            "offset": source.offset,
-        }
-
-    application = Application(
-        BOOTSTRAP,
-        consumer_group=GROUP,
-        auto_offset_reset="earliest",
-        consumer_extra_config=CONSUMER,
-        producer_extra_config=PRODUCER,
-        loglevel="WARNING",
-    )
-    application.dataframe(application.topic(SOURCE)).apply(classify).to_topic(
-        application.topic(SINK)
-    )
-    application.run()
 
 
 def copy_loop():
@@ -143,6 +108,4 @@ def copy_loop():
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)
-    {"fasttext": fasttext_loop, "quix": quix_application, "copy": copy_loop}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {"fasttext": fasttext_loop, "copy": copy_loop}[sys.argv[1]](*sys.argv[2:])

@@ -40,8 +40,8 @@ def worker(name, client, *options, **kinds):
     return Contender(name, (PROGRAM, "worker", "--kafka-client", client, *options), **kinds)
 
 
-def peer(name, *arguments, python=sys.executable):
-    return Contender(name, (python, "-m", "benchmarks.worker_peers", *arguments))
+def peer(name, *arguments):
+    return Contender(name, (sys.executable, "-m", "benchmarks.worker_peers", *arguments))
 
 
 class Arena:
