@@ -47,6 +47,8 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      # Else a stop leaves partitions without a leader, and Kafka 4.4 drops their commit markers.
+      KAFKA_CONTROLLED_SHUTDOWN_ENABLE: "false"
     healthcheck:
       <<: *probe
       test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]

@@ -30,6 +30,7 @@ def test_it_is_safe_as_shipped():
         for source in (volume.split(":")[0] for volume in service.get("volumes", [])):
             assert source in yaml.safe_load(COMPOSE)["volumes"] or (ROOT / source).is_dir()
     assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
+    assert SERVICES["kafka"]["environment"]["KAFKA_CONTROLLED_SHUTDOWN_ENABLE"] == "false"
     tested = {"kafka": KafkaServer, "redis": RedisServer, "prometheus": PrometheusServer}
     assert all(SERVICES[name]["image"] == server.image for name, server in tested.items())
 

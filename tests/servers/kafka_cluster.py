@@ -18,6 +18,7 @@ class KafkaCluster:
         settings = {
             "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in controllers.items()),
             "authorizer.class.name": "",
+            "controlled.shutdown.enable": "true",
             "offsets.topic.replication.factor": 3,
             "offsets.topic.num.partitions": 3,
             "transaction.state.log.replication.factor": 3,
