@@ -162,6 +162,7 @@ class Config(Section, frozen=True):
     models: Annotated[tuple[BaseModel, ...], Meta(min_length=1)] = (SVM(), Bayes(), Rocchio())
     stacker: Stacker = Stacker()
     max_unfamiliar: Annotated[float, Meta(ge=0, le=0.5)] = 0.003
+    hierarchy: str = ""  # what parts the steps of a label's path
 
     @property
     def uses_unlabelled(self) -> bool:

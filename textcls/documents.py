@@ -1,5 +1,6 @@
 """What the classifier reads."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from enum import IntEnum
 from numbers import Integral, Real
@@ -14,6 +15,7 @@ from textcls.errors import InputError
 MAX_CHARACTERS = 200_000
 MAX_CLASSES = 2_000
 MAX_MESSAGE_BYTES = 32 * 2**20
+_COLLECTIONS = list, tuple, set, frozenset
 
 
 class Role(IntEnum):
@@ -27,19 +29,20 @@ class Role(IntEnum):
 
 
 Block = tuple[Role, str]
+# One label; or several, sorted; or (), which says that no label applies.
+Truth = str | tuple[str, ...]
 
 
 class Document(msgspec.Struct, gc=False):
-    """A text, with the blocks of its HTML page if it had one, and its true label if known."""
+    """A text, with the blocks of its HTML page if it had one, and its true labels if known."""
 
     text: str = ""
     title: str = ""
     blocks: tuple[Block, ...] = ()
     id: str | int | None = None
-    label: str | None = None
+    label: Truth | None = None
     copied: dict[str, Any] | None = None  # input fields that its label message repeats
     unread: str | None = None  # an input field that may have been its body
-    several_labels: bool = False  # it came with more than one, so `label` is None
 
     def excerpt(self, length: int) -> str:
         """The document's beginning, on one line."""
@@ -63,11 +66,33 @@ def to_label(value: object) -> str | None:
     if isinstance(value, Real | Decimal):
         return str(_spell_number(value))
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
-        labels = {to_label(item) for item in value} - {None}
+        labels = label_set(to_truth(value))
         if len(labels) > 1:
-            raise SeveralLabels("a document can have only one label")
-        return labels.pop() if labels else None
+            raise InputError("there are several labels where one is needed")
+        return labels[0] if labels else None
     raise InputError(f"a label must be a string or a number, not {kind_of(value)}")
+
+
+def to_truth(value: object) -> Truth | None:
+    """Read one label or a list of them. Only an empty list says that no label applies.
+
+    >>> to_truth(["b", "a", "b"]), to_truth(["a"]), to_truth([]), to_truth([""]), to_truth("")
+    (('a', 'b'), 'a', (), None, None)
+    """
+    if not isinstance(value, _COLLECTIONS):
+        return to_label(value)
+    if any(isinstance(item, _COLLECTIONS) for item in value):
+        raise InputError("a label must be a string or a number, not a list")
+    return truth_of(filter(None, map(to_label, value))) or (None if value else ())
+
+
+def truth_of(labels: Iterable[str]) -> Truth:
+    distinct = sorted(set(labels))
+    return distinct[0] if len(distinct) == 1 else tuple(distinct)
+
+
+def label_set(truth: Truth | None) -> tuple[str, ...]:
+    return (truth,) if isinstance(truth, str) else truth or ()
 
 
 def to_id(value: object) -> str | int | None:
@@ -81,10 +106,6 @@ def to_id(value: object) -> str | int | None:
     if isinstance(value, UUID):
         return str(value)
     raise InputError(f"an id must be a string or a number, not {kind_of(value)}")
-
-
-class SeveralLabels(InputError):
-    """A list of labels, where one is needed."""
 
 
 def is_missing(value: object) -> bool:

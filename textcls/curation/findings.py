@@ -79,7 +79,7 @@ def check_documents(
         warnings.filterwarnings("ignore", "these classes have under")  # `too_small` says so
         names, probabilities = cross_validate(documents, progress=progress)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-    labels = np.array([numbers[document.label] for document in documents], np.int64)
+    labels = np.array([numbers[str(document.label)] for document in documents], np.int64)
     scores, sizes = np.log(np.maximum(probabilities, 1e-30)), np.bincount(labels)
     confusion = np.zeros((len(names), len(names)), np.int64)
     np.add.at(confusion, (labels, scores.argmax(axis=1)), 1)

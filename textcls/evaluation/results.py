@@ -52,7 +52,7 @@ class Evaluation:
 
 def evaluate(model: Model, documents: Sequence[Document]) -> Evaluation:
     """Score the best label, and beside it the labels that remain after abstention."""
-    truths = [document.label for document in documents if document.label is not None]
+    truths = [document.label for document in documents if isinstance(document.label, str)]
     if not documents or len(truths) < len(documents):
         raise InputError("evaluation needs documents that each have a label")
     _check_labels(model, truths)

@@ -2,11 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from textcls.documents import Document
+from textcls.documents import Document, Truth, to_truth
 from textcls.inputs.records import embedded
 
 # Databases and pandas write these for an empty cell, though each could be a class's name.
@@ -19,19 +19,14 @@ _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 
 def tidy_labels(documents: Sequence[Document]) -> None:
     """Replace each label that spells a null or a list by what it means."""
-    spelled = {document.label for document in documents}
-    meant = {label: found for label in spelled if label and (found := _meant(label)) != (label,)}
-    for word in meant.keys() & _NULL_WORDS:
+    spelled = {label for document in documents if isinstance(label := document.label, str)}
+    meant: dict[object, Truth | None] = {
+        label: found for label in spelled if (found := _meant(label)) != label
+    }
+    for word in spelled & _NULL_WORDS:
         warnings.warn(f'"{word}" is read as no label: if it is a class, rename it', stacklevel=1)
     for document in documents if meant else ():
-        if document.label in meant:
-            give_labels(document, meant[document.label])
-
-
-def give_labels(document: Document, labels: Iterable[str]) -> None:
-    distinct = {label.strip() for label in labels} - {""}
-    document.several_labels = len(distinct) > 1
-    document.label = distinct.pop() if len(distinct) == 1 else None
+        document.label = meant.get(document.label, document.label)
 
 
 def labels_in_object(value: Mapping[str, Any]) -> list[str] | None:
@@ -48,13 +43,13 @@ def labels_in_object(value: Mapping[str, Any]) -> list[str] | None:
 
 
 @lru_cache(4096)
-def _meant(cell: str) -> tuple[str, ...]:
+def _meant(cell: str) -> Truth | None:
     cell = cell.translate(_INVISIBLE).strip()
     if cell in _NULL_WORDS or cell == r"\N":
-        return ()
+        return None
     if match := _LIST.fullmatch(cell):
         if isinstance(items := embedded(cell), list):  # JSON, which may have escapes
-            return tuple(str(item) for item in items if item is not None)
-        return tuple(map("".join, _ITEM.findall(match[1] or match[2] or "")))
+            return to_truth([item if item is None else str(item) for item in items])
+        return to_truth([*map("".join, _ITEM.findall(match[1] or match[2] or ""))])
     labels = labels_in_object(value) if isinstance(value := embedded(cell), dict) else None
-    return (cell,) if labels is None else tuple(labels)
+    return to_truth(cell if labels is None else labels)

@@ -84,10 +84,10 @@ def _sort_rows(paths: Paths, options: ReadOptions | None) -> tuple[list[_Placed]
             row = (batch.file, batch.unit, place), document
             if not (document.text.strip() or document.title.strip() or document.blocks):
                 empty.append(row)
-            elif document.several_labels:
-                several.append(row)
+            elif isinstance(document.label, str):
+                labelled.append(row)
             else:
-                (unlabelled if document.label is None else labelled).append(row)
+                (several if document.label else unlabelled).append(row)
     return kinds
 
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from textcls.documents import Document
+from textcls.documents import Document, to_truth
 from textcls.files.source import Source
-from textcls.inputs.label_cells import give_labels
 from textcls.inputs.options import Reading
 from textcls.inputs.rows import BadRow, Batch, in_groups, mark_undecoded, read_rows
 
@@ -75,7 +74,5 @@ def _fasttext_document(row: str) -> Document | None:
     text = " ".join(parts[::2]).strip()
     if ("\n" in text or "\t" in row) and (quoted := _QUOTED.fullmatch(text)):
         text = quoted[1].replace('""', '"')
-    document = Document(text)
-    labels = (label for run in parts[1::2] for label in _NEXT_LABEL.split(run.removesuffix(",")))
-    give_labels(document, labels)
-    return document
+    labels = [label for run in parts[1::2] for label in _NEXT_LABEL.split(run.removesuffix(","))]
+    return Document(text, label=to_truth(labels or None))

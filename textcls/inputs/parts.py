@@ -64,7 +64,7 @@ def read_part(
     for batch in read(replace(own, label_column=None, labelled=False) if label_key else own):
         if label_key and (options.label_column or not any(d.label for d in batch.documents)):
             for document in batch.documents:
-                document.label, document.several_labels = partition.get(label_key) or None, False
+                document.label = partition.get(label_key) or None
         for document in batch.documents if copied else ():
             document.copied = (document.copied or {}) | copied
         yield batch

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from textcls.documents import Document, SeveralLabels, is_missing, kind_of, to_id, to_label
+from textcls.documents import Document, is_missing, kind_of, to_id, to_truth
 from textcls.errors import InputError
 from textcls.inputs.names import CONTENT, find_text_and_title, is_rival
 lazy from textcls.text.html import page_blocks
@@ -59,10 +59,8 @@ class RecordDecoder:
             document.blocks = page_blocks(html, with_title=not title)
         id_ = self.value(record, "id")
         document.id = to_id(id_.get("$oid", id_) if isinstance(id_, dict) else id_)
-        try:
-            document.label = to_label(self.value(record, "label"))
-        except InputError as error:
-            document.several_labels = isinstance(error, SeveralLabels)
+        with suppress(InputError):
+            document.label = to_truth(self.value(record, "label"))
         document.copied = _copy_fields(record, self._copied)
         return document
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from textcls.documents import Document, to_label
+from textcls.documents import Document, to_truth
 from textcls.errors import InputError, quote_all
 from textcls.files.source import Source
 from textcls.inputs.columns import (
@@ -17,7 +17,7 @@ from textcls.inputs.columns import (
     match_names,
     open_envelope,
 )
-from textcls.inputs.label_cells import give_labels, labels_in_object
+from textcls.inputs.label_cells import labels_in_object
 from textcls.inputs.messages import split_names
 from textcls.inputs.options import Reading
 from textcls.inputs.records import MOST_KEYS, RecordDecoder, warn_of_unread
@@ -72,12 +72,12 @@ class RowReader:
         if not record.keys() <= self.keys.keys():
             self._learn([*dict.fromkeys(chain(self.keys, record))])
         document = warn_of_unread(self.decoder.document(record), "choose with --text-column")
-        if document.label is None and not document.several_labels:
+        if document.label is None:
             value = self.decoder.value(record, "label")
             if isinstance(value, dict) and (labels := labels_in_object(value)) is not None:
-                give_labels(document, labels)
+                document.label = to_truth(labels)
             elif self.options.labelled:
-                to_label(value)  # raises if it is there but unusable
+                to_truth(value)  # raises if it is there but unusable
         if self.options.keeps_pages and (html := self.decoder.value(record, "html")):
             document.copied = (document.copied or {}) | {"html": str(html)}
         return document

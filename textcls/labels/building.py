@@ -49,10 +49,12 @@ def label_messages(
             repeat(model.version),
             _rounded(predictions.confidence),
             _rounded(predictions.known, 2),
-            [document.label for document in documents],
+            [d.label if isinstance(d.label, str) else None for d in documents],
             repeat(None),  # review
             repeat(None),  # other
             repeat(epoch),
+            repeat(None),  # labels
+            repeat(None),  # rule
             [document.copied for document in documents],
             *source,
             strict=False,

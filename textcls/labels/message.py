@@ -15,6 +15,7 @@ class Opinion(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     model: str
     label: str | None
     confidence: Share = 0.0
+    labels: list[str] | None = None  # from a multi-label model
 
 
 class Score(msgspec.Struct, gc=False):
@@ -33,9 +34,12 @@ class LabelCore(msgspec.Struct, gc=False, omit_defaults=True):
     model: str
     confidence: Share = 0.0
     known: Share = 1.0  # share of the document's words that the model knows
-    truth: str | None = None
+    truth: str | tuple[str, ...] | None = None
     review: str | None = None  # a Review, from our workers
     other: Opinion | None = None
+    idf_epoch: int | None = None
+    labels: list[Score] | None = None  # from a multi-label model: all that apply, likeliest first
+    rule: str | None = None  # the keyword of a rule that decided the label
 
 
 class Answer(msgspec.Struct, gc=False, omit_defaults=True):
@@ -51,6 +55,8 @@ class Answer(msgspec.Struct, gc=False, omit_defaults=True):
     other: Opinion | None = None
     top_labels: list[Score] | None = None
     terms: list[str] | None = None
+    labels: list[Score] | None = None
+    rule: str | None = None
 
     @classmethod
     def of(cls, message: LabelMessage) -> Answer:
@@ -61,7 +67,6 @@ _ANSWER_FIELDS = attrgetter(*Answer.__struct_fields__)
 
 
 class LabelMessage(LabelCore):
-    idf_epoch: int | None = None
     fields: dict[str, Any] | None = None  # copied from the input
     partition: int | None = None
     offset: int | None = None

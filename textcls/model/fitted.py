@@ -83,6 +83,14 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.version}: {len(self.labels)} classes, {len(self.vocabulary):,} terms>"
 
+    @property
+    def multi_label(self) -> bool:
+        return False
+
+    @property
+    def hierarchy(self) -> str | None:
+        return self.config.hierarchy or None
+
     @cached_property
     def idf(self) -> F32:
         return self.idf_from(self.statistics)

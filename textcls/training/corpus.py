@@ -61,11 +61,12 @@ class Corpus:
         class_order: Callable[[str], Any] = str,
     ) -> Corpus:
         """Check the labels, and put the documents in an order that the file's does not affect."""
-        sizes = Counter(document.label for document in documents)
+        truths = [d.label if isinstance(d.label, str) else None for d in documents]
+        sizes = Counter(truths)
         names = tuple(sorted((name for name in sizes if name is not None), key=class_order))
         _check_classes(names, sizes)
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-        labels = np.array([numbers[document.label] for document in documents], np.int64)
+        labels = np.array([numbers[truth] for truth in truths], np.int64)
         fingerprints = _fingerprints(documents)
         labelled_or_empty = {*fingerprints.tolist(), *_fingerprints([Document()]).tolist()}
         sample = _sample(unlabelled, labelled_or_empty)

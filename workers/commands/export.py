@@ -109,7 +109,7 @@ def _labelled_rows(
                 continue
             id_ = default_id(batch, row, settings.key_as_id) if document.id is None else document.id
             key = str(id_)
-            carried = document.label if task == MAIN else None
+            carried = document.label if task == MAIN and isinstance(document.label, str) else None
             label = verdicts[key].truth if key in verdicts else carried
             if label is None or batch.timestamps[row] < timestamps.get(key, -1):
                 continue

@@ -9,6 +9,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from textcls.documents import label_set
 from textcls.evaluation.metrics import Summary
 from textcls.terminal.printing import percent, printable
 from workers.demo.traffic import Labelled
@@ -82,7 +83,11 @@ def _labels(scene: Scene, count: int) -> Table:
     shown = scene.recent[-count:]
     for document, message in shown:
         right = message.label == document.label
-        text = Text() if right else Text(f"({printable(document.label or '')}) ", "red")
+        text = (
+            Text()
+            if right
+            else Text(f"({printable(', '.join(label_set(document.label)))}) ", "red")
+        )
         text.append(printable(document.excerpt(200)))
         table.add_row(
             Text("✓", "green") if right else Text("✗", "red"),

@@ -34,7 +34,7 @@ def split(documents: Sequence[Document]) -> tuple[list[Document], list[Document]
     rows = random.Random(0).sample(documents, len(documents))
     cut = min(len(rows) // 4, _MOST_HELD_OUT)
     held_out, training = rows[:cut], rows[cut:]
-    sizes, taken = Counter(row.label for row in training), Counter[str | None]()
+    sizes, taken = Counter(row.label for row in training), Counter[object]()
     few = []
     for row in training:
         if taken[row.label] < max(sizes[row.label] // 10, 3):
@@ -67,7 +67,7 @@ class Show:
             ModelView(first.version, len(few), "magenta"),
             ModelView(second.version, len(training), "cyan"),
         ]
-        classes = [label for label, _ in Counter(d.label for d in held_out).most_common() if label]
+        classes = [c for c, _ in Counter(str(d.label) for d in held_out).most_common()]
         scene = Scene(views, classes, console_url)
         if not self._console.is_terminal:
             self._console.print(f" Console: {scene.console_url}")

@@ -74,6 +74,6 @@ class Traffic:
         return (after - before) / (end - start) if end > start else 0.0
 
 
-def _body(document: Document) -> dict[str, str | None]:
+def _body(document: Document) -> dict[str, object]:
     text = "\n".join([document.text, *(block for _, block in document.blocks)]).strip()
     return {"title": document.title, "text": text[:_CHARACTERS], "label": document.label}
