@@ -95,6 +95,21 @@ def label_set(truth: Truth | None) -> tuple[str, ...]:
     return (truth,) if isinstance(truth, str) else truth or ()
 
 
+def lineage(label: str, separator: str | None) -> list[str]:
+    """List a path's nodes, from the top down to the label itself.
+
+    >>> lineage("sport/ball/tennis", "/"), lineage("/a", "/"), lineage("a/b", None)
+    (['sport', 'sport/ball', 'sport/ball/tennis'], ['/a'], ['a/b'])
+    """
+    steps = label.split(separator) if separator else []
+    ends = [end for end in range(1, len(steps)) if steps[end - 1].strip()]
+    return [*((separator or "").join(steps[:end]).strip() for end in ends), label]
+
+
+def with_ancestors(truth: Truth, separator: str | None) -> Truth:
+    return truth_of(node for label in label_set(truth) for node in lineage(label, separator))
+
+
 def to_id(value: object) -> str | int | None:
     """Keep an id as it was given. None if there is none."""
     if isinstance(value, str):

@@ -3,12 +3,16 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
-# How many documents had each (true label, given label). None is an abstention.
+from textcls.documents import Truth, label_set
+
+# How many documents had each (true labels, given labels). None is an abstention.
 # Counts that stand for a sample may be fractions.
-Confusion = Mapping[tuple[str, str | None], float]
+Confusion = Mapping[tuple[Any, Any], float]
 
 
 class Scores(msgspec.Struct, frozen=True):
@@ -27,8 +31,8 @@ class ClassScores(Scores, frozen=True):
 
 class Summary(msgspec.Struct, frozen=True):
     documents: float
-    accuracy: float  # an abstention counts as wrong
-    coverage: float  # share of the documents that were given a label
+    accuracy: float  # of the whole set of labels; an abstention counts as wrong
+    coverage: float  # share of the documents on which the model did not abstain
     micro: Scores
     macro: Scores
     classes: dict[str, ClassScores]
@@ -50,6 +54,61 @@ def scores(*, right: float, predicted: float, support: float) -> Scores:
     )
 
 
+def _by_class() -> defaultdict[str, float]:
+    return defaultdict(int)
+
+
+@dataclass
+class Counts:
+    """All that a summary needs: documents in all, and for each class."""
+
+    documents: float = 0
+    exact: float = 0  # were given just their true labels
+    answered: float = 0
+    right: defaultdict[str, float] = field(default_factory=_by_class)
+    support: defaultdict[str, float] = field(default_factory=_by_class)
+    predicted: defaultdict[str, float] = field(default_factory=_by_class)
+    abstained: defaultdict[str, float] = field(default_factory=_by_class)
+
+    def add(self, truth: Truth, given: Truth | None, count: float = 1) -> None:
+        true, said = label_set(truth), label_set(given)
+        self.documents += count
+        self.answered += count * (given is not None)
+        self.exact += count * (given is not None and set(true) == set(said))
+        for label in true:
+            self.support[label] += count
+            self.right[label] += count * (label in said)
+            self.abstained[label] += count * (given is None)
+        for label in said:
+            self.predicted[label] += count
+
+    def summary(self, labels: Iterable[str] = ()) -> Summary:
+        right, support, predicted = self.right, self.support, self.predicted
+        counted = sorted(name for name in {*support, *predicted} if support[name] + predicted[name])
+        classes = {}
+        for name in dict.fromkeys([*labels, *counted]):
+            own = scores(right=right[name], predicted=predicted[name], support=support[name])
+            sizes = support[name], predicted[name], self.abstained[name]
+            classes[name] = ClassScores(own.precision, own.recall, own.f1, *sizes)
+        seen = [classes[name] for name in counted]
+        return Summary(
+            documents=self.documents,
+            accuracy=ratio(self.exact, self.documents),
+            coverage=ratio(self.answered, self.documents),
+            micro=scores(
+                right=sum(right.values()),
+                predicted=sum(predicted.values()),
+                support=sum(support.values()),
+            ),
+            macro=Scores(
+                _mean([each.precision for each in seen]),
+                _mean([each.recall for each in seen]),
+                _mean([each.f1 for each in seen]),
+            ),
+            classes=classes,
+        )
+
+
 def summarize(confusion: Confusion, labels: Iterable[str] = ()) -> Summary:
     """Score every class that was seen, and each of `labels` even if it wasn't.
 
@@ -60,39 +119,13 @@ def summarize(confusion: Confusion, labels: Iterable[str] = ()) -> Summary:
     >>> summarize({("a", "a"): 2, ("a", None): 1, ("b", "a"): 1}).macro.recall
     0.3333333333333333
     """
-    support: defaultdict[str, float] = defaultdict(int)
-    predicted: defaultdict[str, float] = defaultdict(int)
+    counts = Counts()
     for (truth, given), count in confusion.items():
-        support[truth] += count
-        if given is not None:
-            predicted[given] += count
-
-    classes = {}
-    counted = sorted(label for label in {*support, *predicted} if support[label] + predicted[label])
-    for label in dict.fromkeys([*labels, *counted]):
-        hits, abstained = confusion.get((label, label), 0), confusion.get((label, None), 0)
-        own = scores(right=hits, predicted=predicted[label], support=support[label])
-        classes[label] = ClassScores(
-            own.precision, own.recall, own.f1, support[label], predicted[label], abstained
-        )
-    right = sum(confusion.get((label, label), 0) for label in classes)
-    documents, labelled = sum(support.values()), sum(predicted.values())
-    seen = [each for each in classes.values() if each.support or each.predicted]
-    return Summary(
-        documents=documents,
-        accuracy=ratio(right, documents),
-        coverage=ratio(labelled, documents),
-        micro=scores(right=right, predicted=labelled, support=documents),
-        macro=Scores(
-            _mean([each.precision for each in seen]),
-            _mean([each.recall for each in seen]),
-            _mean([each.f1 for each in seen]),
-        ),
-        classes=classes,
-    )
+        counts.add(truth, given, count)
+    return counts.summary(labels)
 
 
-def count_pairs(truths: Iterable[str], given: Iterable[str | None]) -> Confusion:
+def count_pairs(truths: Iterable[Truth], given: Iterable[Truth | None]) -> Confusion:
     return Counter(zip(truths, given, strict=True))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 lazy from scipy.special import xlogy
 
+from textcls.features.labels import Labels, pairs_of
 from textcls.features.rows import TermRows, Vectors
 from textcls.kernels.arrays import F32, F64, I64, U32, Bool
 from textcls.kernels.compiling import kernel
@@ -25,10 +26,10 @@ def tally(rows: TermRows, terms: int, *, occurrences: bool, keep: Bool | None = 
     return Statistics(float(counts.sum() if occurrences else len(documents)), counts)
 
 
-def class_sums(vectors: Vectors, labels: I64, classes: int, *, presence: bool = False) -> F32:
+def class_sums(vectors: Vectors, labels: Labels, classes: int, *, presence: bool = False) -> F32:
     """Sum each term's values, or count its documents, by class: shape (terms, classes)."""
     sums = np.zeros((vectors.terms, classes), np.float32)
-    _add_by_class(vectors.offsets, vectors.ids, vectors.values, labels, presence, sums)
+    _add_by_class(vectors.offsets, vectors.ids, vectors.values, *pairs_of(labels), presence, sums)
     return sums
 
 
@@ -62,9 +63,10 @@ def _tally(
 
 @kernel
 def _add_by_class(
-    offsets: I64, ids: U32, values: F32, labels: I64, presence: bool, sums: F32
+    offsets: I64, ids: U32, values: F32, documents: I64, labels: I64, presence: bool, sums: F32
 ) -> None:
-    for document, label in enumerate(labels):
+    for pair, document in enumerate(documents):
+        label = labels[pair]
         for i in range(offsets[document], offsets[document + 1]):
             prefetch(sums, ids[min(i + AHEAD, len(ids) - 1)] * sums.shape[1] + label)
             sums[ids[i], label] += 1.0 if presence else values[i]

@@ -19,7 +19,7 @@ def fit_embedding(options: Embedding, examples: Examples) -> Linear:
     scaled = vectors._replace(values=vectors.values * scales[vectors.ids])
     points = linear(table).scores(scaled.narrowed(rows, len(table)))
 
-    members = np.eye(examples.classes, dtype=np.float32)[examples.labels]
+    members = examples.members.astype(np.float32)
     sizes, mean = members.sum(axis=0), points.mean(axis=0, dtype=np.float64)
     scatter = points.T @ points - len(points) * np.outer(mean, mean)
     ridge = options.ridge * max(np.trace(scatter) / len(points), 1e-9)

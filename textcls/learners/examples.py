@@ -1,15 +1,16 @@
 """What a base model is fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from textcls.features.labels import Labels, are_several, memberships, pairs_of
 from textcls.features.rows import Vectors, renumbering
 from textcls.features.selection import best_terms
 from textcls.features.statistics import class_sums
-from textcls.kernels.arrays import F32, I32, I64, U32
+from textcls.kernels.arrays import F32, I32, I64, U32, Bool
 
 
 class TermVectors(NamedTuple):
@@ -28,7 +29,7 @@ class Examples:
     """In a fold, a rare class may have no example."""
 
     vectors: Vectors
-    labels: I64
+    labels: Labels
     classes: int
     seed: int = 0
     final: bool = True  # False for a model that only scores a fold, and may be fitted roughly
@@ -37,6 +38,17 @@ class Examples:
     @cached_property
     def sums(self) -> F32:
         return class_sums(self.vectors, self.labels, self.classes)
+
+    @property
+    def members(self) -> Bool:
+        return memberships(self.labels, self.classes)
+
+    def with_one_label_each(self) -> Examples:
+        """Repeat a document for each of its labels, for models that can only choose one."""
+        if not are_several(self.labels):
+            return self
+        rows, labels = pairs_of(self.labels)
+        return replace(self, vectors=self.vectors.take(rows), labels=labels)
 
     def most_telling(self, count: int) -> tuple[U32, Vectors]:
         """Keep the terms of highest information gain, for models that can't afford them all."""

@@ -40,6 +40,7 @@ class Index(msgspec.Struct, frozen=True, tag=True):
 
 def fit_neighbours(options: Neighbours, examples: Examples) -> Index:
     """Keep each term's heaviest postings, which bounds the cost of a query."""
+    examples = examples.with_one_label_each()
     by_term = examples.vectors.csr().tocsc()
     lengths = np.diff(by_term.indptr)
     kept = np.ones(by_term.nnz, np.bool_)

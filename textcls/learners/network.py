@@ -30,6 +30,7 @@ class Perceptron(NarrowModel, frozen=True, tag=True):
 
 
 def fit_network(options: Network, examples: Examples) -> Perceptron:
+    examples = examples.with_one_label_each()
     inputs, vectors = examples.most_telling(options.terms)
     matrix, size = vectors.csr(), vectors.documents
     # A small corpus gets smaller batches, so that it too has enough steps.

@@ -8,7 +8,7 @@ import numpy as np
 
 from textcls.config import SVM
 from textcls.features.statistics import class_sums, discrimination
-from textcls.kernels.arrays import F32, I64, U32
+from textcls.kernels.arrays import F32, I64, U32, Bool
 from textcls.kernels.compiling import kernel
 from textcls.kernels.lanes import (
     WIDTH,
@@ -39,7 +39,8 @@ def prior_variances(options: SVM, examples: Examples) -> F32:
     if options.prior == "discrimination":
         squares = discrimination(inside, smoothing=1)[:, None]
     else:  # the log-count ratio of Wang and Manning's NBSVM
-        outside = inside.sum(axis=1, keepdims=True) - inside + (classes - 1)
+        having = np.bincount(vectors.ids, minlength=vectors.terms)
+        outside = having.astype(np.float32)[:, None] - inside + (classes - 1)
         inside += 1
         inside *= outside.sum(axis=0, dtype=np.float64) / inside.sum(axis=0, dtype=np.float64)
         squares = np.square(np.log(np.divide(inside, outside, out=inside), out=inside), out=inside)
@@ -61,9 +62,9 @@ def fit_svm(options: SVM, examples: Examples) -> Linear:
     )
     duals = np.zeros_like(curvatures)
     random = np.random.default_rng(examples.seed)
+    problem = examples.members, np.float32(0.5 / options.c), curvatures
     for _ in range(_MAX_PASSES):
         order = random.permutation(len(duals))
-        problem = examples.labels, examples.classes, np.float32(0.5 / options.c), curvatures
         moved = _descend(offsets, ids, values, *problem, variances, order, duals, weights, bias)
         if moved <= settled * duals.sum(dtype=np.float64):
             break
@@ -76,8 +77,7 @@ def _descend(
     offsets: I64,
     ids: U32,
     values: F32,
-    labels: I64,
-    classes: int,
+    members: Bool,
     ridge: np.float32,
     curvatures: F32,
     variances: F32,
@@ -95,6 +95,7 @@ def _descend(
         )
         prefetch(duals, later * columns)
         prefetch(curvatures, later * columns)
+        prefetch(members, later * members.shape[1])
         for i in range(offsets[later], offsets[later + 1], WIDTH):
             prefetch(ids, i)
             prefetch(values, i)
@@ -108,9 +109,9 @@ def _descend(
                 scores = add_scaled(scores, load(weights, ids[i] * columns + first), values[i])
             store(block, 0, scores)
             before = moved
-            for label in range(first, min(first + WIDTH, classes)):
+            for label in range(first, min(first + WIDTH, members.shape[1])):
                 sign, old = (
-                    np.float32(1 if label == labels[document] else -1),
+                    np.float32(1 if members[document, label] else -1),
                     duals[document, label],
                 )
                 slope = sign * block[label - first] - np.float32(1) + ridge * old

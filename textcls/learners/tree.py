@@ -34,6 +34,7 @@ class DecisionTree(NarrowModel, frozen=True, tag=True):
 
 
 def fit_tree(options: Tree, examples: Examples) -> DecisionTree:
+    examples = examples.with_one_label_each()
     inputs, vectors = examples.most_telling(options.terms)
     matrix, labels = vectors.csr(), examples.labels
     order = np.random.default_rng(examples.seed).permutation(len(labels))

@@ -72,7 +72,7 @@ def test_refuses_a_message_over_the_limit():
     ("given_label", "label"),
     [
         *[(1, "1"), (1.0, "1"), ("01", "01"), (0, "0"), ("NA", "NA"), (" 国际 新闻 ", "国际 新闻")],
-        *[(True, "true"), (["a"], "a"), ("", None), (["a", "b"], None), ({"a": 1}, None)],
+        *[(True, "true"), (["a"], "a"), ("", None), (["a", "b"], ("a", "b")), ({"a": 1}, None)],
     ],
 )
 def test_spells_labels(given_label, label):
