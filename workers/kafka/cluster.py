@@ -1,7 +1,7 @@
 """Topics, lag and plain reads: the same code whichever client the services run on."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -19,7 +19,7 @@ lazy from workers.kafka.confluent import PlainReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
 # Kafka's default lets a lone replica acknowledge a write. Some hosted clusters refuse the setting.
-_TWO_IN_SYNC = {"configs": {"min.insync.replicas": "2"}}
+_TWO_IN_SYNC = {"min.insync.replicas": "2"}
 _WRONG_SHAPE = (
     errors.InvalidReplicationFactorError,
     errors.InvalidConfigurationError,
@@ -98,7 +98,11 @@ class Cluster:
             )
 
     def create_topics(
-        self, topics: Sequence[str], partitions: int, replication: int | None = None
+        self,
+        topics: Sequence[str],
+        partitions: int,
+        replication: int | None = None,
+        configs: Mapping[str, str] = frozendict(),
     ) -> list[str]:
         """Create those that are missing, and return them. Replication defaults to up to 3."""
         missing = self._missing(topics)
@@ -106,7 +110,8 @@ class Cluster:
         # Brokers are not counted, since the cluster doesn't list one that is down.
         for copies in [replication] if replication else [3, 2, 1]:
             shape = {"num_partitions": partitions, "replication_factor": copies}
-            shapes += [shape | _TWO_IN_SYNC, shape] if copies == 3 else [shape]
+            choices = [_TWO_IN_SYNC, {}] if copies == 3 else [{}]
+            shapes += [shape | {"configs": {**configs, **more}} for more in choices]
         for topic in missing:
             self._create(topic, shapes)
         if missing:
@@ -165,6 +170,11 @@ class Cluster:
             if error is not errors.NoError:
                 raise KafkaError(self._settings.failure(action, error.__name__))
 
+    def starts(self, topic: str) -> Offsets:
+        places = self._places(topic)
+        with translated(self._settings, f"read {topic}"):
+            return dict(self._consumer.beginning_offsets(places))
+
     def ends(self, topic: str) -> Offsets:
         places = self._places(topic)
         with translated(self._settings, f"read {topic}"):
@@ -186,15 +196,16 @@ class Cluster:
         since_ms: int | None = None,
         *,
         starts: Offsets | None = None,
+        ends: Offsets | None = None,
         follow: bool = False,
     ) -> Iterator[Batch]:
-        """Yield committed records, outside any group, up to the topic's present end.
+        """Yield committed records, outside any group, up to `ends` or the topic's present end.
 
         A partition is read from its place in `starts`, else from `since_ms`, else from its first
         record. With `follow` there is no end, and an idle topic yields empty batches.
         """
         self.require(topic)
-        ends = self.ends(topic)
+        ends = self.ends(topic) if ends is None else ends
         with translated(self._settings, f"read {topic}"):
             if since_ms is None:
                 firsts = self._consumer.beginning_offsets(list(ends))

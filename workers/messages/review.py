@@ -21,17 +21,23 @@ class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
     task: str | None = None
 
 
-def review_message(document: Document, label: LabelMessage, task: str) -> ReviewMessage:
+def shown_text(document: Document) -> tuple[str, str]:
+    """Return the title and the text, as an editor reads them."""
     text = document.text
     if document.blocks:
         text = "\n".join(filter(None, [text, *(block for _, block in document.blocks)]))
+    return document.title[:_TITLE_CHARACTERS], text[:_TEXT_CHARACTERS]
+
+
+def review_message(document: Document, label: LabelMessage, task: str) -> ReviewMessage:
+    title, text = shown_text(document)
     return ReviewMessage(
         label.id,
         label.review,
         label.label,
         label.confidence,
         label.model,
-        document.title[:_TITLE_CHARACTERS],
-        text[:_TEXT_CHARACTERS],
+        title,
+        text,
         None if task == MAIN else task,
     )

@@ -83,13 +83,17 @@ def compare(registry: Registry, deployment: Deployment | None) -> Evidence | Non
     return Comparison.of(pairs, deployment.candidate).evidence()
 
 
-def _refuted(mean: float, wins: int, losses: int, ties: int) -> bool:
-    """Whether the scores refute that their mean is at least `mean`."""
+def log_fortune(mean: float, wins: int, losses: int, ties: int) -> float:
+    """The evidence against the scores' mean being at least `mean`: -log of the risk of error."""
     log_fortunes = sum(
         count * np.log1p(_STAKES * (mean - score) / (1 - mean))
         for score, count in ((1, wins), (-1, losses), (0, ties))
     )
-    return bool(np.logaddexp.reduce(log_fortunes) >= np.log(len(_STAKES) / RISK))
+    return float(np.logaddexp.reduce(log_fortunes) - np.log(len(_STAKES)))
+
+
+def _refuted(mean: float, wins: int, losses: int, ties: int) -> bool:
+    return bool(log_fortune(mean, wins, losses, ties) >= -np.log(RISK))
 
 
 def _upper_bound(wins: int, losses: int, ties: int) -> float:

@@ -61,6 +61,10 @@ class StoredModel(msgspec.Struct):
         """The epoch that serves."""
         return self.epochs[-1].number if self.pinned is None else self.pinned
 
+    @property
+    def first_published_at(self) -> float:
+        return self.epochs[0].created_at
+
     def require_epoch(self, number: int) -> None:
         kept = [epoch.number for epoch in self.epochs]
         if number not in kept:
@@ -86,6 +90,12 @@ class Deployment(msgspec.Struct):
     epochs_refused: int = 0
     tasks: dict[TaskName, TaskId] = {}  # only the main task's record has any
     removed_tasks: list[str] = []  # as NAME.ID, so that every copy of their state is erased
+
+    @property
+    def was_rolled_back(self) -> bool:
+        """Whether the active model took the place of a newer one."""
+        before = self.models.get(self.previous or self.active, active := self.models[self.active])
+        return before.first_published_at > active.first_published_at
 
     def follows(self, other: Deployment) -> bool:
         return self.origin == other.origin and self.revision > other.revision

@@ -132,12 +132,22 @@ class Registry:
                 name for name, found in zip(names, pipeline.execute(), strict=True) if not found
             ]
 
-    def publish(self, model: Model, mode: Mode | None = None, percent: float = 100) -> Deployment:
-        """Store a model with its epoch 0. Make it active or, given a `mode`, the candidate."""
+    def publish(
+        self,
+        model: Model,
+        mode: Mode | None = None,
+        percent: float = 100,
+        guard: Callable[[Deployment], None] = lambda _: None,
+    ) -> Deployment:
+        """Store a model with its epoch 0. Make it active or, given a `mode`, the candidate.
+
+        `guard` sees the record that is about to change, and may raise.
+        """
         version, data, profile = model.version, encode_model(model), model.profile
         accuracy = profile.accuracy if math.isfinite(profile.accuracy) else None
 
         def edit(deployment: Deployment, now: float) -> dict[str, bytes]:
+            guard(deployment)
             if mode and not deployment.models:
                 raise RegistryError(f"a {mode} needs an active model to be compared with")
             new = StoredModel(
@@ -163,13 +173,14 @@ class Registry:
 
         return self.change(edit)
 
-    def end_rollout(self, rollout: str | None, *, promote: bool) -> bool:
-        """Make the candidate active, or withdraw it. Return False if that rollout had ended."""
+    def end_rollout(self, rollout: str | None, *, promote: bool, mode: Mode | None = None) -> bool:
+        """Promote or withdraw the candidate. Return False if the rollout ended, or left `mode`."""
         ended = False
 
         def edit(deployment: Deployment, _: float) -> None:
             nonlocal ended
-            candidate = deployment.candidate if deployment.rollout == rollout else None
+            runs = deployment.rollout == rollout and mode in (None, deployment.mode)
+            candidate = deployment.candidate if runs else None
             ended = candidate is not None
             if candidate and promote:
                 deployment.activate(self._stored(candidate))
