@@ -12,10 +12,10 @@ from benchmarks.harness import default_model_file, table, verdict
 from tests.corpora import SHARED
 from textcls.model.file import read_model
 from workers.messages.records import Batch
+from workers.scoring.settings import LabellingSettings
 from workers.store.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
 from workers.worker.labelling import Labeller
-from workers.worker.settings import LabellingSettings
 
 LIMITS = OutputLimits(10**6, 10**6, 10**6)
 ROUNDS = 9

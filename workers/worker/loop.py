@@ -15,6 +15,8 @@ from workers.kafka.port import KafkaError, Producer, TooLargeError
 from workers.messages.records import Batch, Offsets, Partition
 from workers.messages.tasks import MAIN
 from workers.runtime.endpoints import Health
+from workers.scoring.reporter import MAX_TERMS, Scored
+from workers.scoring.task import WorkerTask
 from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
 from workers.store.tasks import PerTask
@@ -23,9 +25,7 @@ from workers.worker.delivery import AtLeastOnce, OutputLimits, open_delivery, pr
 from workers.worker.labelling import Labeller, Output
 from workers.worker.metrics import WorkerMetrics
 from workers.worker.probe import KafkaProbe
-from workers.worker.reporter import MAX_TERMS, Scored
 from workers.worker.settings import WorkerSettings
-from workers.worker.task import WorkerTask
 from workers.worker.watchdog import Watchdog
 
 # A batch is labelled in slices, which stay in cache and are on the wire while the next is scored.

@@ -6,41 +6,17 @@ from typing import get_args
 
 import numpy as np
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from textcls.kernels.arrays import F64
-from textcls.labels.message import Review
 from workers.messages.dead_letters import Reason
-from workers.messages.tasks import task_field
 from workers.runtime.endpoints import Health
+from workers.scoring.metrics import Histogram, task_metrics
+from workers.scoring.task import WorkerTask
 from workers.store.tasks import PerTask
-from workers.worker.labelling import count_name
 from workers.worker.probe import KafkaProbe
-from workers.worker.task import WorkerTask
 
 OUTCOMES = ("labelled", "abstained", "dead_letter", "skipped")
-ABSTENTIONS = ("empty", "no_known_terms", "low_confidence", "unfamiliar")
-_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
-
-
-class _Histogram:
-    """Takes a batch at a time: the client's own histogram costs a microsecond an observation."""
-
-    def __init__(self, name: str, documentation: str) -> None:
-        self._name, self._documentation = name, documentation
-        self._state = np.zeros(len(_SECONDS) + 1, np.int64), 0.0
-
-    def observe(self, seconds: F64) -> None:
-        counts, total = self._state
-        added = np.bincount(np.searchsorted(_SECONDS, seconds), minlength=len(counts))
-        self._state = counts + added, total + float(seconds.sum())
-
-    def family(self) -> Metric:
-        counts, total = self._state
-        bounds = [*(str(float(bound)) for bound in _SECONDS), "+Inf"]
-        buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
-        return HistogramMetricFamily(self._name, self._documentation, buckets, total)
 
 
 class WorkerMetrics(Collector):
@@ -55,10 +31,10 @@ class WorkerMetrics(Collector):
         self.last_poll = 0.0
         self._tasks, self._probe, self._health = tasks, probe, health
         self._counts: Counter[str] = Counter()
-        self._latency = _Histogram(
+        self._latency = Histogram(
             "textcls_latency_seconds", "From a document's Kafka timestamp to its label."
         )
-        self._batches = _Histogram("textcls_batch_seconds", "From a batch's arrival to its labels.")
+        self._batches = Histogram("textcls_batch_seconds", "From a batch's arrival to its labels.")
 
     def committed(
         self, counts: Counter[str], timestamps: Sequence[int], started: float, ended: float
@@ -97,29 +73,5 @@ class WorkerMetrics(Collector):
             yield GaugeMetricFamily(f"textcls_{name}", documentation, float(level))
         yield self._latency.family()
         yield self._batches.family()
-        yield from self._by_task()
-
-    def _by_task(self) -> list[Metric]:
-        abstentions = Metric("textcls_abstentions", "Documents given no label.", "counter")
-        reviews = Metric("textcls_reviews", "Documents sent for review.", "counter")
-        reloads = Metric("textcls_model_reloads", "Attempts to load a model.", "counter")
-        info = Metric("textcls_model_info", "Models in use.", "gauge")
-        epochs = Metric("textcls_idf_epoch", "The IDF epoch in use.", "gauge")
-
-        def add(family: Metric, task: str, value: float, **labels: str) -> None:
-            suffix = "_total" if family.type == "counter" else ""
-            family.add_sample(family.name + suffix, labels | task_field(task), value)
-
-        for name, task in self._tasks.current.items():
-            for reason in ABSTENTIONS:
-                add(abstentions, name, self._counts[count_name(name, reason)], reason=reason)
-            for kind in get_args(Review):
-                add(reviews, name, self._counts[count_name(name, kind)], kind=kind)
-            for outcome, count in task.reloader.reloads.items():
-                add(reloads, name, count, outcome=outcome)
-            if serving := task.reloader.current():
-                for role, served in (("active", serving.active), ("candidate", serving.candidate)):
-                    if served:
-                        add(info, name, 1, model=served.model.version, role=role)
-                        add(epochs, name, served.epoch, model=served.model.version)
-        return [abstentions, reviews, reloads, info, epochs]
+        reloaders = {name: task.reloader for name, task in self._tasks.current.items()}
+        yield from task_metrics(reloaders, counts)

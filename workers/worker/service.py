@@ -7,12 +7,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 
 from textcls.errors import TextclsError
 from workers.runtime.logs import configure_logging
+from workers.scoring.task import WorkerTask
 from workers.store.registry import open_registry
 from workers.store.tasks import PerTask
 from workers.worker.loop import Worker
 from workers.worker.settings import WorkerSettings
 from workers.worker.supervisor import Expose
-from workers.worker.task import WorkerTask
 
 log = logging.getLogger(__name__)
 

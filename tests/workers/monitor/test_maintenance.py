@@ -7,10 +7,10 @@ from tests.corpora import as_documents, sample_rows
 from textcls.model.idf_guard import Accepted, Refused
 from workers.monitor import maintenance
 from workers.monitor.maintenance import IdfSettings, Maintenance
+from workers.scoring.reporter import MAX_TERMS, Reporter, Scored
 from workers.store.heartbeats import live_workers
 from workers.store.reloader import Reloader
 from workers.store.stream import Stream
-from workers.worker.reporter import MAX_TERMS, Reporter, Scored
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from tests.workers.monitor.joining import label
 from tests.workers.monitor.observing import Observing
 from textcls.model.file import read_model
 from workers.monitor.maintenance import IdfSettings, Maintenance
+from workers.scoring.reporter import Reporter
 from workers.status.redis import check_redis
 from workers.store import connection, switch
 from workers.store.connection import StoreError
 from workers.store.deployment import SPARE_MODELS, Deployment, Epoch, StoredModel, model_name
 from workers.store.directory import ModelDirectory
 from workers.store.reloader import Reloader
-from workers.worker.reporter import Reporter
 
 
 @pytest.fixture(scope="module")

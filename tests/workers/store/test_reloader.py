@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from textcls.model.file import encode_model
+from workers.scoring.reporter import Reporter
 from workers.status.redis import check_redis
 from workers.store.packing import pack_idf
 from workers.store.reloader import Reloader
-from workers.worker.reporter import Reporter
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from tests.workers.worker.test_labelling import LIMITS, batch_of, headlines, ser
 from textcls.features import extractor
 from textcls.labels.building import LabelSettings
 from textcls.text.lexicon import Entry, Meaning, build_lexicon
+from workers.scoring.settings import LabellingSettings, ReviewSettings
 from workers.store.reloader import Serving
 from workers.worker.labelling import Labeller
-from workers.worker.settings import LabellingSettings, ReviewSettings
 
 SETTINGS = LabellingSettings(labels=LabelSettings(2, 2), review=ReviewSettings(0.1, 0.1))
 OF_THE_DOCUMENT = {"id", "truth", "partition", "offset"}

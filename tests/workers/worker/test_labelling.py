@@ -13,10 +13,10 @@ from textcls.labels.building import LabelSettings
 from workers.messages.dead_letters import Notes
 from workers.messages.documents import DocumentSettings
 from workers.messages.records import Batch, record_size
+from workers.scoring.settings import LabellingSettings, ReviewSettings
 from workers.store.reloader import Served, Serving
 from workers.worker.delivery import OutputLimits
 from workers.worker.labelling import Labeller
-from workers.worker.settings import LabellingSettings, ReviewSettings
 
 LIMITS = OutputLimits(10_000, 10_000, 10_000)
 TEXT = "央行宣布降准，股市上涨"

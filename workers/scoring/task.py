@@ -2,9 +2,9 @@
 
 from typing import Self
 
+from workers.scoring.reporter import Reporter
 from workers.store.registry import Registry
 from workers.store.reloader import Reloader
-from workers.worker.reporter import Reporter
 
 
 class WorkerTask:
