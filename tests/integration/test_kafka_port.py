@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
@@ -275,3 +275,20 @@ def test_lag_counts_records_that_retention_took_unread(kafka):
         with port.pipeline.cluster() as cluster:
             lag = cluster.lag(port.pipeline.names.worker_group, [port.topic])[place]
     assert (lag.lost, lag.waiting) == (5, 3)
+
+
+def test_offsets_that_an_open_transaction_hides_are_an_error_that_says_so(port):
+    port.pipeline.send(numbered(5))
+    former, producer = port.consumer(), port.producer(transactional_id=port.topic)
+    _, offsets = take(former, 5)
+    producer.begin_transaction(offsets, former.group_metadata())
+    if port.settings.kafka_client == "confluent":
+        producer._producer.send_offsets_to_transaction(*producer._to_commit)
+    else:
+        producer._offsets_sent.result()
+    former.close()
+    with (
+        patch.object(KafkaSettings, "offsets_timeout_ms", 1000),
+        pytest.raises(KafkaError, match="a transaction may still be open"),
+    ):
+        take(port.consumer(), 1)

@@ -6,7 +6,7 @@ from kafka import KafkaProducer
 from tests.pipeline import CLIENTS, GUARANTEES, Pipeline, publish
 from tests.ports import take
 from tests.servers import wait_until
-from workers.kafka import confluent
+from workers.kafka.confluent import clients
 from workers.kafka.port import BATCH_BYTES, SizeLimits
 from workers.messages.dead_letters import Notes
 
@@ -56,9 +56,9 @@ def test_long_timeouts(port, timeouts):
 
 @pytest.mark.parametrize("port", ["confluent"], indirect=True)
 def test_a_new_default_group_protocol_changes_nothing(port, monkeypatch):
-    options = confluent.connection_options(port.settings) | {"group.protocol": "consumer"}
+    options = clients.connection_options(port.settings) | {"group.protocol": "consumer"}
     port.pipeline.send([b"document"])
-    monkeypatch.setattr(confluent, "connection_options", lambda _: options)
+    monkeypatch.setattr(clients, "connection_options", lambda _: options)
     assert take(port.consumer(), 1)[0] == [b"document"]
 
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from workers.kafka.port import HeaderNameError, KafkaError, Producer, SizeLimits
 from workers.runtime.settings import KafkaSettings
-lazy import workers.kafka.confluent as confluent
+lazy import workers.kafka.confluent.consumer as confluent_consumer
+lazy import workers.kafka.confluent.producer as confluent_producer
 lazy import workers.kafka.kafka_python as kafka_python
 lazy from workers.kafka.consumer import Consumer
 
 
 def open_consumer(settings: KafkaSettings, group: str, topics: Sequence[str]) -> Consumer:
     if settings.kafka_client == "confluent":
-        return confluent.GroupConsumer(settings, group, topics)
+        return confluent_consumer.GroupConsumer(settings, group, topics)
     return kafka_python.GroupConsumer(settings, group, topics)
 
 
@@ -20,7 +21,7 @@ def open_producer(
     settings: KafkaSettings, limits: SizeLimits | None = None, transactional_id: str | None = None
 ) -> Producer:
     if settings.kafka_client == "confluent":
-        return confluent.BatchProducer(settings, limits or SizeLimits(), transactional_id)
+        return confluent_producer.BatchProducer(settings, limits or SizeLimits(), transactional_id)
     return kafka_python.BatchProducer(settings, limits or SizeLimits(), transactional_id)
 
 

@@ -15,7 +15,7 @@ from workers.kafka.port import KafkaError, is_foreign
 from workers.kafka.waits import bounded, close_quietly
 from workers.messages.records import Batch, Offsets, Partition
 from workers.runtime.settings import KafkaSettings
-lazy from workers.kafka.confluent import PlainReader
+lazy from workers.kafka.confluent.consumer import PlainReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
 # Kafka's default lets a lone replica acknowledge a write. Some hosted clusters refuse the setting.

@@ -35,7 +35,7 @@ class Consumer(Background):
     def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
         super().__init__("topic watch", _WATCH_SECONDS)
         self.confirmed: Offsets = {}  # from `start_commit`, as later polls hear that it succeeded
-        self._settings, self._cluster = settings, Cluster(settings)
+        self._settings, self._cluster, self._group = settings, Cluster(settings), group
         self._gone: str | None = None
         self._reported: Offsets = {}
         self._reported_at = self._asked_at = time.monotonic()
@@ -99,6 +99,10 @@ class Consumer(Background):
         self.verify_topics()  # or else it is this consumer that is out of date
         log.warning(_DELETED, extra={"topic": topic})
         return False
+
+    def _offsets_unread(self) -> KafkaError:
+        cause = "no answer in time; a transaction may still be open on the group's offsets"
+        return KafkaError(self._settings.failure(f"read the offsets of {self._group}", cause))
 
     @abstractmethod
     def commit(self, offsets: Offsets, timeout: float | None = None) -> None:

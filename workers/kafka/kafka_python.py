@@ -111,7 +111,10 @@ class GroupConsumer(Consumer):
         # may have read on meanwhile. The wait covers a dead member's open transaction.
         patience = self._settings.offsets_timeout_ms
         for partition in self._consumer.assignment():
-            committed = self._consumer.committed(partition, metadata=True, timeout_ms=patience)
+            try:
+                committed = self._consumer.committed(partition, metadata=True, timeout_ms=patience)
+            except errors.KafkaTimeoutError, errors.UnstableOffsetCommitError:
+                raise self._offsets_unread() from None
             if committed is None or not self._trusts(partition.topic, committed.metadata):
                 self._consumer.seek_to_beginning(partition)
             else:

@@ -25,7 +25,7 @@ from workers.kafka.port import (
 from workers.kafka.waits import close_quietly
 from workers.messages.records import Batch, Offsets
 from workers.runtime.settings import KafkaSettings
-lazy from workers.kafka.confluent import connection_failure
+lazy from workers.kafka.confluent.clients import connection_failure
 
 _SHORT_TRIES = 4
 _SIZES = attrgetter("serialized_key_size", "serialized_value_size", "serialized_header_size")
