@@ -1,5 +1,6 @@
 """What the classifier reads."""
 
+import math
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import IntEnum
@@ -29,6 +30,7 @@ class Role(IntEnum):
 
 
 Block = tuple[Role, str]
+Id = str | int | float
 # One label; or several, sorted; or (), which says that no label applies.
 Truth = str | tuple[str, ...]
 
@@ -39,7 +41,7 @@ class Document(msgspec.Struct, gc=False):
     text: str = ""
     title: str = ""
     blocks: tuple[Block, ...] = ()
-    id: str | int | None = None
+    id: Id | None = None
     label: Truth | None = None
     copied: dict[str, Any] | None = None  # input fields that its label message repeats
     unread: str | None = None  # an input field that may have been its body
@@ -110,12 +112,14 @@ def with_ancestors(truth: Truth, separator: str | None) -> Truth:
     return truth_of(node for label in label_set(truth) for node in lineage(label, separator))
 
 
-def to_id(value: object) -> str | int | None:
+def to_id(value: object) -> Id | None:
     """Keep an id as it was given. None if there is none."""
     if isinstance(value, str):
         return value or None
     if is_missing(value):
         return None
+    if isinstance(value, float) and math.isfinite(value) and not value.is_integer():
+        return float(value)
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):
         return _spell_number(value)
     if isinstance(value, UUID):

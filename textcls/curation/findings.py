@@ -12,7 +12,7 @@ import numpy as np
 lazy from sklearn.metrics import roc_auc_score
 
 from textcls.curation.duplicates import first_copies, signatures
-from textcls.documents import Document
+from textcls.documents import Document, Id
 from textcls.kernels.arrays import F32, I64
 from textcls.training import cross_validate
 from textcls.training.fit import Progress
@@ -31,7 +31,7 @@ _LEAST_MIXED, _MOST_SEPARATION = 0.2, 0.7
 class Row(msgspec.Struct):
     file: str
     line: int | str  # or a file's name in a folder; from Python, the position counted from 0
-    id: str | int | None
+    id: Id | None
     label: str
     text: str  # its beginning
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
+from textcls.documents import Id
 from textcls.evaluation.charts import Axis, confusion_grid, thin
 from textcls.evaluation.metrics import ClassScores
 from textcls.evaluation.results import Evaluation, calibration_bins, coverage_curve
@@ -19,7 +20,7 @@ _COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.5)
 
 
 class _Error(NamedTuple):
-    id: str | int | None
+    id: Id | None
     excerpt: str
     truth: str | None
     explanation: Explanation

@@ -45,19 +45,19 @@ class DocumentDecoder:
         self._plain_text, copied = fields.plain_text, split_names(fields.copy_fields)
         if fields.plain_text and copied:
             raise ConfigError("plain-text messages have no fields to copy: drop one setting")
-        names = {part: name for part in PARTS if (name := getattr(fields, f"{part}_field"))}
-        self._records = RecordDecoder(names, copied)
+        self.names = {part: name for part in PARTS if (name := getattr(fields, f"{part}_field"))}
+        self._records = RecordDecoder(self.names, copied)
 
     def decode(self, value: bytes) -> Document:
-        if len(value) > MAX_MESSAGE_BYTES:
-            raise InputError(
-                f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
-            )
+        check_size(value)
         if documents := self.decode_usual([value]):
             return documents[0]
-        if self._plain_text:
-            return Document(_to_text(value))
-        record = parse_json(value)
+        return self.document(to_text(value) if self._plain_text else parse_json(value))
+
+    def document(self, record: object) -> Document:
+        """Read a message that is parsed already."""
+        if self._plain_text and isinstance(record, str):
+            return Document(record)
         if not isinstance(record, dict):
             raise InputError(f"a document must be a JSON object, not {kind_of(record)}")
         return self._records.document(record)
@@ -69,12 +69,19 @@ class DocumentDecoder:
         return self._records.quickly(lambda decoder: list(map(decoder.decode, values)))
 
 
+def check_size(value: bytes) -> None:
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise InputError(
+            f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+        )
+
+
 def parse_json(value: bytes | str) -> Any:
     """Parse JSON as producers write it: with a BOM, NaN, raw line breaks or half an emoji."""
     try:
         return msgspec.json.decode(value)
     except UNPARSED:
-        text = value.removeprefix("\ufeff") if isinstance(value, str) else _to_text(value)
+        text = value.removeprefix("\ufeff") if isinstance(value, str) else to_text(value)
     try:
         # UTF-8 can't hold half of a surrogate pair, so each becomes U+FFFD.
         return json.loads(_HALF_A_PAIR.sub(lambda pair: pair[1] or "\ufffd", text), strict=False)
@@ -91,7 +98,7 @@ def split_names(names: str | None) -> tuple[str, ...]:
     return tuple(name.strip() for name in re.split("[,，]", names)) if names else ()
 
 
-def _to_text(value: bytes) -> str:
+def to_text(value: bytes) -> str:
     try:
         return value.decode("utf-8-sig")
     except UnicodeDecodeError as error:

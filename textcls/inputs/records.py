@@ -24,7 +24,7 @@ _SLOT_TYPES = frozendict(
 _Flat = msgspec.defstruct("_Flat", [*_SLOT_TYPES], gc=False)
 # A name that leads into no nested object, and that msgspec can give to a slot.
 _SIMPLE_NAME = re.compile(r'[^."\\\x00-\x1f]{0,200}')
-_OPENS_JSON = re.compile(r"\s*[{[]")
+OPENS_JSON = re.compile(r"\s*[{[]")
 
 type _Parse = Callable[[msgspec.json.Decoder[Any]], list[Any]]
 
@@ -61,7 +61,7 @@ class RecordDecoder:
         document.id = to_id(id_.get("$oid", id_) if isinstance(id_, dict) else id_)
         with suppress(InputError):
             document.label = to_truth(self.value(record, "label"))
-        document.copied = _copy_fields(record, self._copied)
+        document.copied = copy_fields(record, self._copied)
         return document
 
     def quickly(self, parse: _Parse) -> list[Document] | None:
@@ -208,13 +208,13 @@ def pick(record: Mapping[str, Any], name: str) -> Any:
 
 def embedded(value: Any) -> Any:
     """Return the object or list that a string holds as JSON, or else the value itself."""
-    if isinstance(value, str) and _OPENS_JSON.match(value):
+    if isinstance(value, str) and OPENS_JSON.match(value):
         with suppress(*UNPARSED):
             return msgspec.json.decode(value)
     return value
 
 
-def _copy_fields(record: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any] | None:
+def copy_fields(record: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any] | None:
     """Return those of the named fields that have a value, or None if none has."""
     copied = {name: value for name in names if (value := pick(record, name)) is not None}
     for name, value in copied.items():

@@ -34,9 +34,9 @@ def label_messages(
     *,
     epoch: int = 0,
     idf: F32 | None = None,
-    source: tuple[Sequence[int], Sequence[int]] | tuple[()] = (),
+    source: Sequence[Sequence[Any]] = (),
 ) -> list[LabelMessage]:
-    """Return a message for each document. `source` is their partitions and their offsets.
+    """Return a message for each document. `source` has columns for the fields from `partition` on.
 
     With `settings.needs_terms`, the predictions must have kept their terms.
     """

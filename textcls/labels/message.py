@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from textcls.documents import Id
+
 Review = Literal["audit", "uncertain"]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -29,7 +31,7 @@ class LabelCore(msgspec.Struct, gc=False, omit_defaults=True):
     msgspec omits only the default object itself, so a computed 0.0 or 1.0 is always written.
     """
 
-    id: str | int | None
+    id: Id | None
     label: str | None  # None when the model abstains
     model: str
     confidence: Share = 0.0
@@ -70,6 +72,7 @@ class LabelMessage(LabelCore):
     fields: dict[str, Any] | None = None  # copied from the input
     partition: int | None = None
     offset: int | None = None
+    row: int | None = None
     reason: str | None = None
     truncated: bool = False
     top_labels: list[Score] | None = None

@@ -16,7 +16,7 @@ from textcls.terminal.printing import counted, json_line, printable
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import SizeLimits
-from workers.messages.dead_letters import Notes, is_original, original_headers
+from workers.messages.dead_letters import ONLY_ROW, Notes, is_original, original_headers
 from workers.messages.records import Batch, Record, record_size
 from workers.runtime.settings import KafkaSettings, Names
 from workers.store.connection import StoreError
@@ -117,7 +117,9 @@ def _original(cluster: Cluster, batch: Batch, row: int) -> Record | None:
         found = cluster.fetch(notes.topic, notes.partition, notes.offset)
         if not (found and is_original(found, batch.headers[row], batch.timestamps[row])):
             return None
-        batch, row = found, 0
+        only = [] if notes.row is None else [(ONLY_ROW, b"%d" % notes.row)]
+        headers = [*original_headers(found.headers[0]), *only]
+        return Record(found.keys[0], found.values[0] or b"", headers)
     return Record(batch.keys[row], batch.values[row] or b"", original_headers(batch.headers[row]))
 
 
@@ -135,7 +137,9 @@ def _text(data: bytes | None) -> str | None:
 
 def _line(entry: dict[str, Any]) -> str:
     value = "(too large to copy)" if entry["omitted"] else (entry["value"] or "")[:60]
-    return "{time}  {topic}-{partition}-{offset}  {reason}: {error}  ".format_map(entry) + value
+    place = (entry[name] for name in ("topic", "partition", "offset", "row"))
+    source = "-".join(str(part) for part in place if part is not None)
+    return f"{entry['time']}  {source}  {entry['reason']}: {entry['error']}  {value}"
 
 
 dead_letters = {"list": show, "replay": replay}

@@ -12,13 +12,12 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import check_output
+from textcls.documents import Id
 from textcls.errors import ConfigError, InputError
-from textcls.inputs.messages import DocumentDecoder, parse_json
-from textcls.inputs.records import pick
 from textcls.model.file import write_atomically
 from textcls.terminal.printing import counted
 from workers.kafka.cluster import Cluster
-from workers.messages.documents import DocumentSettings, default_id
+from workers.messages.documents import DocumentReader, DocumentSettings
 from workers.messages.feedback import Feedback, decode_feedback
 from workers.messages.records import Batch
 from workers.messages.tasks import MAIN, about_task
@@ -26,7 +25,7 @@ from workers.runtime.settings import KafkaSettings, Names
 
 
 class Row(msgspec.Struct, omit_defaults=True, gc=False):
-    id: str | int
+    id: Id | None
     label: str
     text: str
     title: str = ""
@@ -95,25 +94,19 @@ def _labelled_rows(
     skipped: Counter[str],
 ) -> dict[str, Row]:
     """Return the latest version of each document whose class is known."""
-    decoder = DocumentDecoder(settings.fields)
+    reader = DocumentReader(settings, keep_pages=True)
     rows: dict[str, Row] = {}
     timestamps: dict[str, int] = {}
-    for batch in batches:
-        for row, value in enumerate(batch.values):
-            if value is None:
-                continue
-            try:
-                document = decoder.decode(value)
-            except InputError:
-                skipped["unreadable document"] += 1
-                continue
-            id_ = default_id(batch, row, settings.key_as_id) if document.id is None else document.id
-            key = str(id_)
+    for documents, sources, rejects, _ in map(reader.read, batches):
+        skipped["unreadable document"] += len(rejects)
+        for document, timestamp in zip(documents, sources.timestamps, strict=True):
+            key = str(document.id)
             carried = document.label if task == MAIN and isinstance(document.label, str) else None
             label = verdicts[key].truth if key in verdicts else carried
-            if label is None or batch.timestamps[row] < timestamps.get(key, -1):
+            if label is None or timestamp < timestamps.get(key, -1):
                 continue
-            html = pick(parse_json(value), settings.fields.html_field) if document.blocks else ""
-            rows[key] = Row(id_, label, document.text, document.title, html)
-            timestamps[key] = batch.timestamps[row]
+            rows[key] = Row(
+                document.id, label, document.text, document.title, reader.page(document)
+            )
+            timestamps[key] = timestamp
     return rows

@@ -9,8 +9,10 @@ from workers.messages.records import Batch, Headers, Record, record_size
 Reason = Literal["invalid", "label_too_large"]
 
 _PREFIX = "textcls."
-_NOTES = "reason", "error", "topic", "partition", "offset", "omitted", "checksum"
-_OURS = {_PREFIX + name for name in _NOTES}
+_NOTES = "reason", "error", "topic", "partition", "offset", "row", "omitted", "checksum"
+# On a replayed message: its other rows were labelled before.
+ONLY_ROW = _PREFIX + "only-row"
+_OURS = {ONLY_ROW, *(_PREFIX + name for name in _NOTES)}
 
 
 def dead_letter(batch: Batch, row: int, reason: Reason, error: str, size_limit: int) -> Record:
@@ -22,11 +24,13 @@ def dead_letter(batch: Batch, row: int, reason: Reason, error: str, size_limit: 
         "partition": batch.partitions[row],
         "offset": batch.offsets[row],
     }
+    if own := batch.row(row):
+        notes["row"] = own.number
     added = [(_PREFIX + name, str(note).encode()) for name, note in notes.items()]
     headers = [*original_headers(batch.headers[row]), *added]
-    whole = Record(batch.keys[row], batch.values[row] or b"", headers)
-    if record_size(*whole) <= size_limit:
-        return whole
+    value = batch.own_value(row)
+    if value is not None and record_size(batch.keys[row], value, headers) <= size_limit:
+        return Record(batch.keys[row], value, headers)
     return Record(None, b"", [*added, (_PREFIX + "omitted", b"true"), _checksum(batch, row)])
 
 
@@ -57,6 +61,7 @@ class Notes:
     partition: int
     offset: int
     omitted: bool  # the original is still at its source, until retention takes it
+    row: int | None = None
 
     @classmethod
     def read(cls, headers: Headers) -> Notes | None:
@@ -65,6 +70,7 @@ class Notes:
         try:
             text = {name: (value or b"").decode() for name, value in ours.items()}
             place = text["topic"], int(text["partition"]), int(text["offset"])
-            return cls(text["reason"], text["error"], *place, "omitted" in text)
+            row = int(text["row"]) if "row" in text else None
+            return cls(text["reason"], text["error"], *place, "omitted" in text, row)
         except KeyError, ValueError:
             return None

@@ -1,12 +1,20 @@
 """Kafka's records, whatever they hold: one at a time, and as a batch of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 Headers = Sequence[tuple[str, bytes | None]] | None
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
+
+
+class Row(NamedTuple):
+    """One of the documents that a message holds."""
+
+    number: int
+    # If it is one of a list: writes the message with only a row of that number, if it can.
+    alone: Callable[[int], bytes | None] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +28,7 @@ class Batch:
     keys: Sequence[bytes | None] = ()
     values: Sequence[bytes | None] = ()
     headers: Sequence[Headers] = ()
+    rows: Sequence[Row | None] = ()  # only where records are listed once for each of their rows
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -28,7 +37,18 @@ class Batch:
         return Batch(*(column[rows] for column in self._columns()))
 
     def take(self, rows: Sequence[int]) -> Batch:
-        return Batch(*([column[row] for row in rows] for column in self._columns()))
+        return Batch(*([each[row] for row in rows] if each else () for each in self._columns()))
+
+    def row(self, index: int) -> Row | None:
+        return self.rows[index] if self.rows else None
+
+    def row_numbers(self) -> list[int | None]:
+        return [row.number if row else None for row in self.rows]
+
+    def own_value(self, index: int) -> bytes | None:
+        """Return the record's value without any other row, or None if it can't be had."""
+        row = self.row(index)
+        return row.alone(row.number) if row and row.alone else self.values[index] or b""
 
     def next_offsets(self) -> Offsets:
         """Return where each partition resumes once this batch is done."""

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from textcls.documents import Document
+from textcls.documents import Document, Id
 from textcls.labels.message import LabelMessage
 from workers.messages.tasks import MAIN
 
@@ -11,7 +11,7 @@ _TEXT_CHARACTERS = 20_000
 
 
 class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
-    id: str | int | None
+    id: Id | None
     review: str | None
     predicted: str | None
     confidence: float

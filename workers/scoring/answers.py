@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ from workers.scoring.settings import LabellingSettings
 from workers.store.reloader import Served, Serving
 
 Scores = tuple[list[LabelMessage], Predictions]
-# The documents' partitions and offsets, if they came from Kafka.
-Source = tuple[Sequence[int], Sequence[int]] | tuple[()]
+# Where in Kafka the documents were: columns for a message's fields from `partition` on.
+Source = Sequence[Sequence[Any]]
 
 
 def count_name(task: str, what: str) -> str:
@@ -155,4 +156,4 @@ def _pair(
 
 
 def _take(source: Source, rows: list[int]) -> Source:
-    return ([source[0][row] for row in rows], [source[1][row] for row in rows]) if source else ()
+    return [[column[row] for row in rows] for column in source]

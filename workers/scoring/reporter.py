@@ -32,6 +32,7 @@ class Scored(NamedTuple):
     partitions: Sequence[int]
     offsets: Sequence[int]
     topic_id: str = ""
+    rows: Sequence[int] = ()  # each document's number in its message, if messages have rows
 
 
 class Reporter(Background):
@@ -82,6 +83,7 @@ class Reporter(Background):
                 np.concatenate([batch.partitions for batch in batches], dtype=np.int64),
                 np.concatenate([batch.offsets for batch in batches], dtype=np.int64),
                 topic_id,
+                np.concatenate([b.rows or np.zeros_like(b.offsets) for b in batches]),
             )
 
     def _heartbeat(self) -> Heartbeat:

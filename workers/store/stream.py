@@ -39,14 +39,26 @@ class Stream:
         self._sum = registry.key("stream", model.version, "sum")
 
     def add(
-        self, terms: TermRows, topic: str, partitions: I64, offsets: I64, topic_id: str = ""
+        self,
+        terms: TermRows,
+        topic: str,
+        partitions: I64,
+        offsets: I64,
+        topic_id: str = "",
+        rows: I64 | None = None,
     ) -> int:
-        """Count the documents that no worker has counted, and return how many they are."""
+        """Count the documents that no worker has counted, and return how many they are.
+
+        `rows` tells apart the documents of one message, which must all be among these.
+        """
         numbers, places = np.unique(partitions, return_inverse=True)
         keys = [self._registry.key("counted", topic, number) for number in numbers]
         id_keys = [f"{key}:topic-id" for key in keys]
         distinct = np.zeros(len(offsets), np.bool_)
-        distinct[np.unique(offsets * len(keys) + places, return_index=True)[1]] = True
+        sources = offsets * len(keys) + places
+        if rows is not None and rows.any():
+            sources = np.unique(sources, return_inverse=True)[1] * (rows.max() + 1) + rows
+        distinct[np.unique(sources, return_index=True)[1]] = True
 
         def count(writes: Pipeline) -> int:
             marks = np.array([int(mark or -1) for mark in self._redis.mget(keys)], np.int64)

@@ -7,13 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from textcls.documents import Document
-from textcls.errors import InputError
 from textcls.features.rows import TermRows
-from textcls.inputs.messages import DocumentDecoder
 from textcls.inputs.records import unread_warning
 from textcls.labels.message import encode_label
 from workers.messages.dead_letters import Reason, dead_letter
-from workers.messages.documents import default_id
+from workers.messages.documents import DocumentReader
 from workers.messages.records import Batch, Headers, Record, record_size
 from workers.scoring.answers import Scorer
 from workers.scoring.settings import LabellingSettings
@@ -27,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Output:
-    """Each record gives one label or one dead letter, unless its value is null."""
+    """Each record, or each of its rows, gives one label or one dead letter, or is skipped."""
 
     keys: list[bytes] = field(default_factory=list)
     labels: list[bytes] = field(default_factory=list)
@@ -42,8 +40,7 @@ class Output:
 
 class Labeller:
     def __init__(self, settings: LabellingSettings) -> None:
-        self._settings = settings
-        self._decoder = DocumentDecoder(settings.documents.fields)
+        self._reader = DocumentReader(settings.documents)
         self._scorer = Scorer(settings)
         self._quiet_until = 0.0
 
@@ -57,16 +54,14 @@ class Labeller:
     ) -> Output:
         """`tasks` has the main task, whose answer leads each message, and any others."""
         output = Output()
-        documents, batch = self._decode(batch, output, limits)
+        documents, batch = self._read(batch, output, limits)
         if not documents:
             return output
-        ids = self._identify(documents, batch)
-        source = batch.partitions, batch.offsets
+        ids = [str(document.id).encode() for document in documents]
+        source = [batch.partitions, batch.offsets, *filter(None, [batch.row_numbers()])]
         answers = self._scorer.answer(documents, ids, tasks, source, keep_terms=keep_terms)
         output.scored, output.terms = batch, answers.terms
-        output.keys = [
-            own if key is None else key for key, own in zip(batch.keys, ids, strict=True)
-        ]
+        output.keys = _keys(batch, ids)
         output.labels = list(map(encode_label, answers.messages))
         output.headers = batch.headers
         oversize = _reject_oversize(output, limits)
@@ -76,44 +71,35 @@ class Labeller:
         output.counts.update(answers.outcomes(oversize))
         return output
 
-    def _decode(
+    def _read(
         self, batch: Batch, output: Output, limits: OutputLimits
     ) -> tuple[list[Document], Batch]:
-        """Return the documents and their records. Only an InputError is the document's fault."""
-        if usual := self._decoder.decode_usual(batch.values):
-            return usual, batch
-        decode = self._decoder.decode
-        documents: list[Document] = []
-        left_out: set[int] = set()
-        for value in batch.values:
-            if value is None:
-                left_out.add(len(documents) + len(left_out))
-                output.counts["skipped"] += 1
-                continue
-            try:
-                documents.append(decode(value))
-            except InputError as error:
-                row = len(documents) + len(left_out)
-                left_out.add(row)
-                _reject(output, batch, row, "invalid", str(error), limits)
+        """Return the documents, and the record of each."""
+        documents, sources, rejects, skipped = self._reader.read(batch)
+        for record, error in rejects:
+            _reject(output, record, 0, "invalid", error, limits)
+        for reason in skipped:
+            output.counts.update(("skipped", f"skipped:{reason}"))
+        if sources is not batch:  # the quick path takes no doubtful message
+            self._warn_of_unread(documents, output)
+        return documents, sources
+
+    def _warn_of_unread(self, documents: list[Document], output: Output) -> None:
         for name, count in Counter(d.unread for d in documents if d.unread).items():
             output.counts["ambiguous"] += count
             if time.monotonic() > self._quiet_until:
                 self._quiet_until = time.monotonic() + _WARNING_SECONDS
-                log.warning(unread_warning(name, "choose with --text-field"))
-        if left_out:
-            batch = batch.take([row for row in range(len(batch)) if row not in left_out])
-        return documents, batch
+                fix = "set --rows-field" if ".1." in name else "choose with --text-field"
+                log.warning(unread_warning(name, fix))
 
-    def _identify(self, documents: list[Document], batch: Batch) -> list[bytes]:
-        """Give an id to each document that lacks one, and return all ids as bytes."""
-        ids = [document.id for document in documents]
-        if None in ids:
-            key_as_id = self._settings.documents.key_as_id
-            for row, document in enumerate(documents):
-                if document.id is None:
-                    ids[row] = document.id = default_id(batch, row, key_as_id)
-        return [str(id_).encode() for id_ in ids]
+
+def _keys(batch: Batch, ids: list[bytes]) -> list[bytes]:
+    """The rows of a list can't share their message's key: compaction would keep only one."""
+    keys = [own if key is None else key for key, own in zip(batch.keys, ids, strict=True)]
+    for index, row in enumerate(batch.rows):
+        if row and row.alone:
+            keys[index] = ids[index]
+    return keys
 
 
 def _reject_oversize(output: Output, limits: OutputLimits) -> set[int]:

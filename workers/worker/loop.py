@@ -172,9 +172,10 @@ class Worker:
             self._send(output, delivery.producer)
             counts.update(output.counts)
             places = output.scored.partitions, output.scored.offsets
+            rows = [number or 0 for number in output.scored.row_numbers()]
             for name in output.terms.keys() & wanting:
                 model, terms = serving[name].active.model, output.terms[name]
-                to_count.append((name, Scored(model, terms, topic, *places, topic_id)))
+                to_count.append((name, Scored(model, terms, topic, *places, topic_id, rows)))
                 terms_kept[name] += len(terms.ids)
 
         def committed(readable_at: float) -> None:

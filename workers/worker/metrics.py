@@ -9,6 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from textcls.inputs.envelopes import Skip
 from workers.messages.dead_letters import Reason
 from workers.runtime.endpoints import Health
 from workers.scoring.metrics import Histogram, task_metrics
@@ -47,13 +48,17 @@ class WorkerMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         counts = self._counts
         for name, documentation, label, values in (
-            ("documents", "Committed records.", "outcome", OUTCOMES),
+            ("documents", "Committed records, or their rows.", "outcome", OUTCOMES),
             ("dead_letters", "Committed dead letters.", "reason", get_args(Reason)),
         ):
             counter = CounterMetricFamily(f"textcls_{name}", documentation, labels=[label])
             for value in values:
                 counter.add_metric([value], counts[value])
             yield counter
+        skipped = CounterMetricFamily("textcls_skipped", "What is no document.", labels=["reason"])
+        for reason in get_args(Skip):
+            skipped.add_metric([reason], counts[f"skipped:{reason}"])
+        yield skipped
         yield CounterMetricFamily(
             "textcls_ambiguous_documents", "Messages with two possible bodies.", counts["ambiguous"]
         )

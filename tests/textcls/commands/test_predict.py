@@ -104,3 +104,8 @@ def test_answers_a_pipe_line_by_line_and_ends_quietly_when_it_closes(cli, model_
         process.stdout.close()
         process.stdin.write(b"more\n")
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_a_fractional_id_stays_a_number(textcls, model_file):
+    Path("a.json").write_text(json.dumps({"id": 1.5, "text": HEADLINE}))
+    assert [m["id"] for m in messages(textcls("predict", model_file, "a.json").out)] == [1.5]

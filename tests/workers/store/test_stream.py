@@ -91,3 +91,10 @@ def test_a_topic_that_is_made_again_starts_without_marks(stream, model):
 
     # Marks that were stored without an id belong to the first topic seen.
     assert [count(topic_id) for topic_id in ("", "old", "new", "new")] == [5, 0, 5, 0]
+
+
+def test_the_rows_of_one_message_count_once_each(stream, model):
+    numbers = np.array([*range(12), *range(8, 12)])
+    places = "topic", numbers * 0, numbers // 4, "", numbers % 4
+    assert [stream.add(terms(model, numbers), *places) for _ in range(2)] == [12, 0]
+    assert_counted_once(stream.fold(DAY), model, range(12))

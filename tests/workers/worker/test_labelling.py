@@ -102,7 +102,9 @@ def test_a_bad_message_is_a_dead_letter_and_its_neighbours_are_labelled(label, b
     assert (key, value, headers[0]) == (b"k", bad, ("trace", b"t"))
     notes = Notes.read(headers)
     assert (notes.reason, notes.topic, notes.partition, notes.offset) == ("invalid", "docs", 2, 102)
-    assert +output.counts == Counter(labelled=2, skipped=1, dead_letter=1, invalid=1)
+    assert +output.counts == Counter(
+        {"skipped:null": 1}, labelled=2, skipped=1, dead_letter=1, invalid=1
+    )
 
 
 @pytest.mark.parametrize(
