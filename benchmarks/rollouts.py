@@ -46,7 +46,7 @@ def rolled_back_after(active_right: Bool, candidate_right: Bool) -> int | None:
             wins += 1
             continue
         losses += 1
-        if losses > wins and Comparison(0, losses, wins, 0).finding == "worse":
+        if losses > wins and Comparison.of_counts(0, losses, wins, 0).finding == "worse":
             return int(position) + 1
     return None
 

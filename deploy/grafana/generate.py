@@ -129,10 +129,10 @@ def traffic() -> list[Panel]:
 
 
 def quality() -> list[Panel]:
-    micro, macro = (f'{_VERDICTS}, average="{average}"' for average in ("micro", "macro"))
+    macro = f'{_VERDICTS}, average="macro"'
     estimated = 'max by (model) (textcls_estimated_accuracy{window="$window"})'
     return [
-        figure("Accuracy of the active model", of_active("overall_recall", micro), _SHARE),
+        figure("Accuracy of the active model", of_active("overall_accuracy", _VERDICTS), _SHARE),
         figure("Macro F1", of_active("overall_f1", macro), _SHARE),
         figure("Verdicts", of_active("overall_verdicts", _VERDICTS)),
         figure("Abstained", of_active("overall_abstention_ratio", _VERDICTS), _SHARE),
@@ -141,7 +141,7 @@ def quality() -> list[Panel]:
         graph(
             "Accuracy by model",
             {
-                "{{model}}": f"max by (model) (textcls_overall_recall{{{micro}}})",
+                "{{model}}": f"max by (model) (textcls_overall_accuracy{{{_VERDICTS}}})",
                 "{{model}} estimated": estimated,
             },
             _SHARE,

@@ -17,7 +17,14 @@ class Opinion(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     model: str
     label: str | None
     confidence: Share = 0.0
-    labels: list[str] | None = None  # from a multi-label model
+    labels: tuple[str, ...] | None = None  # from a multi-label model
+    reason: str | None = None
+    rule: str | None = None
+
+    @classmethod
+    def of(cls, said: LabelMessage) -> Opinion:
+        labels = None if said.labels is None else tuple(score.label for score in said.labels)
+        return cls(said.model, said.label, said.confidence, labels, said.reason, said.rule)
 
 
 class Score(msgspec.Struct, gc=False):

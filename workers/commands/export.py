@@ -12,7 +12,7 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import check_output
-from textcls.documents import Id
+from textcls.documents import Id, Truth
 from textcls.errors import ConfigError, InputError
 from textcls.model.file import write_atomically
 from textcls.terminal.printing import counted
@@ -26,7 +26,7 @@ from workers.runtime.settings import KafkaSettings, Names
 
 class Row(msgspec.Struct, omit_defaults=True, gc=False):
     id: Id | None
-    label: str
+    label: Truth
     text: str
     title: str = ""
     html: str = ""
@@ -101,7 +101,7 @@ def _labelled_rows(
         skipped["unreadable document"] += len(rejects)
         for document, timestamp in zip(documents, sources.timestamps, strict=True):
             key = str(document.id)
-            carried = document.label if task == MAIN and isinstance(document.label, str) else None
+            carried = document.label if task == MAIN else None
             label = verdicts[key].truth if key in verdicts else carried
             if label is None or timestamp < timestamps.get(key, -1):
                 continue

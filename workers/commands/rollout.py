@@ -116,7 +116,8 @@ def _describe(deployment: Deployment, evidence: Evidence) -> str:
         ("Active", deployment.active, evidence.active_accuracy, evidence.only_active),
         ("Candidate", deployment.candidate, evidence.candidate_accuracy, evidence.only_candidate),
     ]
-    lines = [head, f"{'':25}Accuracy  Right alone"]
+    columns = "Accuracy  Right alone" if evidence.measure == "accuracy" else " Mean F1    Better on"
+    lines = [head, f"{'':25}{columns}"]
     lines += [f"{role:11}{model:14}{share:8.1%}{alone:13,}" for role, model, share, alone in rows]
     lines += ["", f"Difference: {_difference(evidence)}.", _FINDINGS[evidence.finding]]
     return "\n".join(lines)
@@ -133,7 +134,8 @@ def _difference(evidence: Evidence) -> str:
     low, mean, high = (
         f"{100 * share:+.1f}" for share in (evidence.low, evidence.difference, evidence.high)
     )
-    return f"{mean} points (between {low} and {high}) on {evidence.pairs:,} paired verdicts"
+    points = "points" if evidence.measure == "accuracy" else "points of F1"
+    return f"{mean} {points} (between {low} and {high}) on {evidence.pairs:,} paired verdicts"
 
 
 rollout = {"show": show, "promote": promote, "abort": abort}

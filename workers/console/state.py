@@ -42,7 +42,7 @@ def _quality(quality: Quality) -> dict[str, Any]:
     summary = quality.summary
     labels = sorted(summary.classes, key=lambda label: label == UNKNOWN)
     return {
-        "verdicts": quality.verdicts.total(),
+        "verdicts": quality.documents,
         "accuracy": summary.accuracy,
         "micro": summary.micro,
         "macro": summary.macro,

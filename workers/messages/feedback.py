@@ -1,20 +1,23 @@
 """Label and feedback messages, as the monitor and `export` read them."""
 
 from collections.abc import Container, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from textcls.documents import to_id, to_label
+from textcls.documents import Truth, label_set, to_id, to_label, to_truth
 from textcls.errors import InputError
 from textcls.inputs.messages import parse_json
 from textcls.labels.message import Answer, LabelCore, Opinion
 from workers.messages.tasks import MAIN
 
 MAX_LABEL_CHARACTERS = 500
+MAX_LABELS = 200
 
 
 class LabelRecord(LabelCore):
+    idf_epoch: Any = None  # not used, so it may hold anything
+    reason: str | None = None
     tasks: dict[str, Answer] | None = None
 
 
@@ -22,7 +25,7 @@ _LABEL = msgspec.json.Decoder(LabelRecord)
 
 
 class Feedback(NamedTuple):
-    truth: str
+    truth: Truth
     timestamp: int  # Kafka's: of two verdicts on an id, the later one stands
     echo: Opinion | None = None  # the model and its label, if the feedback repeats them
     task: str = MAIN
@@ -41,12 +44,17 @@ def decode_labels(values: Iterable[bytes | None]) -> list[LabelRecord]:
     return records
 
 
-def task_labels(records: Sequence[LabelRecord], task: str) -> Sequence[LabelCore]:
+def task_labels(records: Sequence[LabelRecord], task: str) -> Sequence[LabelRecord]:
     """Return one task's answers, as if its model had labelled alone. `truth` is the main task's."""
     if task == MAIN:
         return records
     return [
-        LabelCore(record.id, a.label, a.model, a.confidence, a.known, None, a.review, a.other)
+        LabelRecord(
+            *(record.id, a.label, a.model, a.confidence, a.known, None, a.review, a.other),
+            labels=a.labels,
+            rule=a.rule,
+            reason=a.reason,
+        )
         for record in records
         if record.tasks and (a := record.tasks.get(task))
     ]
@@ -59,7 +67,7 @@ def decode_feedback(
     message = parse_json(value or b"")
     if not isinstance(message, dict):
         raise InputError("feedback must be a JSON object")
-    id_, truth = to_id(message.get("id")), to_label(message.get("label"))
+    id_, truth = to_id(message.get("id")), _truth_in(message)
     if id_ is None or truth is None:
         raise InputError('feedback needs an "id" and a "label"')
     # Some annotation tools put their own item, or its number, under this name.
@@ -67,7 +75,24 @@ def decode_feedback(
     if tasks is not None and task not in tasks:
         raise InputError('the "task" of feedback must be one that `textcls tasks` lists')
     model = to_label(message.get("model")) if "predicted" in message else None
-    predicted = to_label(message["predicted"]) if model else None
-    if any(len(name or "") > MAX_LABEL_CHARACTERS for name in (truth, model, predicted)):
+    predicted = to_truth(message["predicted"]) if model else None
+    if max(len(label_set(truth)), len(label_set(predicted))) > MAX_LABELS:
+        raise InputError(f"feedback has over {MAX_LABELS} labels")
+    names = *label_set(truth), model or "", *label_set(predicted)
+    if max(map(len, names)) > MAX_LABEL_CHARACTERS:
         raise InputError(f"a label in feedback has over {MAX_LABEL_CHARACTERS} characters")
-    return str(id_), Feedback(truth, timestamp, Opinion(model, predicted) if model else None, task)
+    echo = None
+    if model:
+        labels = label_set(predicted)
+        listed = labels if isinstance(message["predicted"], list) else None
+        echo = Opinion(model, labels[0] if labels else None, labels=listed)
+    return str(id_), Feedback(truth, timestamp, echo, task)
+
+
+def _truth_in(message: dict[str, Any]) -> Truth | None:
+    """`labels` stands only if it holds names, and all that `label` has: tools use it for more."""
+    labels = message.get("labels")
+    if isinstance(labels, list) and not any(isinstance(item, dict) for item in labels):
+        listed, one = to_truth(labels), to_truth(message.get("label"))
+        return listed if {*label_set(one)} <= {*label_set(listed)} and listed is not None else one
+    return to_truth(message.get("label"))

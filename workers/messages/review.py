@@ -13,7 +13,7 @@ _TEXT_CHARACTERS = 20_000
 class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
     id: Id | None
     review: str | None
-    predicted: str | None
+    predicted: str | list[str] | None  # a list from a multi-label model
     confidence: float
     model: str
     title: str
@@ -34,7 +34,7 @@ def review_message(document: Document, label: LabelMessage, task: str) -> Review
     return ReviewMessage(
         label.id,
         label.review,
-        label.label,
+        label.label if label.labels is None else [score.label for score in label.labels],
         label.confidence,
         label.model,
         title,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from textcls.errors import ModelFileError
 from textcls.model.fitted import Model
+from workers.monitor.classes import Classes
 from workers.store.deployment import Deployment, RegistryError
 from workers.store.reloader import Reloader
 
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 class Baseline(NamedTuple):
     """A model's classes, and how it did on training documents that it had not seen."""
 
-    classes: frozenset[str]
+    classes: Classes
     documents: int
     accuracy: float
     abstention: float
@@ -26,7 +27,7 @@ class Baseline(NamedTuple):
     def of(cls, model: Model) -> Baseline:
         profile = model.profile
         return cls(
-            classes=frozenset(model.labels),
+            classes=Classes(model.labels, separator=model.config.hierarchy),
             documents=profile.documents,
             accuracy=profile.accuracy,
             abstention=1 - profile.coverage,
@@ -53,7 +54,7 @@ class Catalog:
             return {}
         return {frozenset((deployment.active, deployment.candidate)): deployment.rollout}
 
-    def classes(self, version: str) -> frozenset[str] | None:
+    def classes(self, version: str) -> Classes | None:
         baseline = self.baseline(version)
         return baseline.classes if baseline else None
 

@@ -3,6 +3,8 @@
 If the two disagree on a share d of documents, and the active model errs on e, the candidate errs on
 at least d - e. So past d = 2e it is the worse one. But e is only the active model's own estimate:
 hence a margin, and no judgement while that model drifts or where verdicts say otherwise.
+
+Answers of several labels disagree only if they share none, which understates d for any such e.
 """
 
 from collections.abc import Mapping
@@ -17,7 +19,7 @@ from workers.monitor.traffic import measure_traffic
 from workers.store.deployment import Deployment
 from workers.store.registry import Registry
 from workers.store.rollouts import Disagreement, Evidence, Standing
-from workers.store.windows import Agreement, Counts, Opinion, OpinionConfidenceSum
+from workers.store.windows import Agreement, Cell, Counts, Opinion, OpinionConfidenceSum, Remark
 
 # The limit lies this share of the way from 2e to 100%. It is widest for an active model that
 # believes itself nearly perfect, and stays within reach for a weak one.
@@ -56,9 +58,7 @@ def judge(
     if not documents:
         return None
     # What it said of the canary's documents. The rest of a window may be from before the rollout.
-    second: Counts = {
-        c: n for c, n in cells.items() if isinstance(c, Opinion | OpinionConfidenceSum)
-    }
+    second: Counts = {cell: n for cell, n in cells.items() if _is_of_opinions(cell)}
     opinions = measure_traffic(second).get(active)
     error = _wilson(1 - baseline.accuracy, baseline.documents, 1)
     if opinions and opinions.labels:
@@ -78,6 +78,12 @@ def judge(
     ):
         standing = "active drifts"
     return Disagreement(window, documents, share, limit, standing)
+
+
+def _is_of_opinions(cell: Cell) -> bool:
+    if isinstance(cell, Remark):
+        return not cell.served
+    return isinstance(cell, Opinion | OpinionConfidenceSum)
 
 
 def _overrules(verdicts: Evidence, gap: float) -> bool:

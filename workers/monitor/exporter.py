@@ -5,15 +5,17 @@ Counters of messages are each monitor's own: `sum` them. A figure without data h
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
+from textcls.documents import lineage
 from textcls.evaluation.metrics import Scores
 from workers.messages.tasks import task_field
+from workers.monitor.catalog import Baseline
 from workers.monitor.drift import label_drift
 from workers.monitor.intake import Intake
 from workers.monitor.lag import LagWatcher
@@ -29,15 +31,18 @@ HELP = {
     "f1": "Harmonic mean of a class's precision and recall.",
     "verdicts": "Verdicts behind a class's recall.",
     "overall_precision": "Micro or macro average of precision.",
-    "overall_recall": "Micro or macro average of recall. The micro average is accuracy.",
+    "overall_recall": "Micro or macro average of recall. With one label, micro recall is accuracy.",
     "overall_f1": "Micro or macro average of F1.",
+    "overall_accuracy": "Share of the documents with a verdict that got just their true labels.",
     "overall_verdicts": "Verdicts behind a model's averages.",
-    "overall_abstention_ratio": "Share of the documents with a verdict that got no label.",
+    "overall_abstention_ratio": "Share of the documents with a verdict that it abstained on.",
     "unmatched_feedback": "Feedback whose label has not been seen.",
     "window_documents": "Documents that a model labelled or abstained on.",
     "window_opinions": "Documents that a model scored while the other model of a rollout served.",
-    "abstention_ratio": "Share of the documents that a model scored and gave no label.",
-    "estimated_accuracy": "Mean confidence of the labels given.",
+    "abstention_ratio": "Share of the documents that a model scored and abstained on.",
+    "untagged_ratio": "Share of them to which a multi-label model said that no label applies.",
+    "window_ruled": "Documents whose answer a rule decided.",
+    "estimated_accuracy": "Mean confidence of the likeliest label given, unless by a rule.",
     "unknown_terms_ratio": "Mean share of a document's words that the model doesn't know.",
     "label_ratio": "A class's share of the labels given.",
     "label_drift": "Share of labels that would have to change to give the mix in training.",
@@ -49,7 +54,7 @@ HELP = {
     "idf_epochs_total": "IDF epochs that were published or refused, by all monitors.",
     "rollout_traffic_ratio": "Share of documents that the candidate scores.",
     "rollout_pairs": "Paired verdicts in the running rollout.",
-    "rollout_accuracy": "Each model's accuracy on those.",
+    "rollout_accuracy": "Each model's accuracy on those, or its mean F1 with sets or paths.",
     "rollout_difference": "The candidate's accuracy less the active model's, and its bounds.",
     "rollout_disagreement_ratio": "How often the two models give different classes, and the limit.",
     "rollout_decision_timestamp_seconds": "When a rollout last ended in this way.",
@@ -122,7 +127,7 @@ def _exported_classes(snapshot: Snapshot, most: int) -> set[str]:
     deployment = snapshot.deployment
     versions = filter(None, (deployment.active, deployment.candidate)) if deployment else ()
     baselines = [snapshot.baselines[version] for version in versions]
-    mixes: list[Mapping[str, float]] = [each.label_shares for each in baselines if each]
+    mixes: list[Mapping[str, float]] = [_node_shares(each) for each in baselines if each]
     if not (baselines and all(baselines)):
         # Without a model's file, its classes are those that have been seen.
         day = snapshot.windows["24h"]
@@ -130,6 +135,15 @@ def _exported_classes(snapshot: Snapshot, most: int) -> set[str]:
         mixes.append(sum(seen, Counter[str]()))
     ranked = (sorted((-share, label) for label, share in mix.items()) for mix in mixes)
     return {UNKNOWN} | {label for mix in ranked for _, label in mix[:most]}
+
+
+def _node_shares(baseline: Baseline) -> Mapping[str, float]:
+    """A hierarchy's parent ranks above its children."""
+    shares: defaultdict[str, float] = defaultdict(float)
+    for label, share in baseline.label_shares.items():
+        for node in lineage(label, baseline.classes.separator):
+            shares[node] += share
+    return shares
 
 
 def _windows(snapshot: Snapshot, classes: Collection[str]) -> Iterator[_Point]:
@@ -143,6 +157,8 @@ def _windows(snapshot: Snapshot, classes: Collection[str]) -> Iterator[_Point]:
             yield from _traffic(traffic, labels, classes)
             if baseline := snapshot.baselines[model]:
                 yield "label_drift", labels, label_drift(traffic, baseline)
+                if baseline.classes.multi_label:
+                    yield "untagged_ratio", labels, traffic.untagged / traffic.scored
 
 
 def _quality(
@@ -155,7 +171,8 @@ def _quality(
             yield "verdicts", labels | {"label": label}, quality.verdicts[label]
     yield from _scores("overall_", summary.micro, labels | {"average": "micro"})
     yield from _scores("overall_", summary.macro, labels | {"average": "macro"})
-    yield "overall_verdicts", labels, quality.verdicts.total()
+    yield "overall_accuracy", labels, summary.accuracy
+    yield "overall_verdicts", labels, quality.documents
     yield "overall_abstention_ratio", labels, 1 - summary.coverage
 
 
@@ -171,6 +188,7 @@ def _traffic(
     yield "window_documents", labels, traffic.documents
     yield "window_opinions", labels, traffic.opinions
     yield "abstention_ratio", labels, traffic.abstention
+    yield "window_ruled", labels, traffic.ruled
     yield "estimated_accuracy", labels, traffic.estimated_accuracy
     yield "unknown_terms_ratio", labels, traffic.unknown_share
     total = traffic.labels.total()

@@ -12,7 +12,6 @@ from itertools import compress
 from redis import Redis
 
 from textcls.errors import InputError
-from textcls.labels.message import LabelCore
 from workers.kafka import open_consumer, settings_after
 from workers.kafka.cluster import Cluster
 from workers.kafka.consumer import Consumer
@@ -140,13 +139,16 @@ class Intake:
             log.warning("feedback skipped: %s", first, extra={"messages": len(refusals), **place})
         return by_task
 
-    def _add_labels(self, task: MonitorTask, records: Sequence[LabelCore]) -> None:
+    def _add_labels(self, task: MonitorTask, records: Sequence[LabelRecord]) -> None:
         if records:
             task.joiner.add_labels(records, self._now())
 
     def _add_feedback(self, task: MonitorTask, verdicts: Verdicts) -> None:
         if verdicts:
-            task.feedback.update(task.joiner.add_feedback(verdicts, self._now()))
+            task.feedback.update(outcomes := task.joiner.add_feedback(verdicts, self._now()))
+            if refused := outcomes[Outcome.INVALID]:
+                why = "it has several labels or none, and the model gives one"
+                log.warning("feedback skipped: %s", why, extra={"messages": refused})
 
     def _now(self) -> int:
         """Redis's clock: a monitor whose own is ahead would erase the windows that all share."""

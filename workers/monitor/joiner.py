@@ -10,7 +10,7 @@ group is a "case", and the rules run once for each case.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 from typing import Any
@@ -20,8 +20,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from textcls.kernels.arrays import I64, U64
-from textcls.labels.message import LabelCore, Opinion
-from workers.messages.feedback import Feedback
+from textcls.labels.message import Opinion, Score
+from workers.messages.feedback import Feedback, LabelRecord
+from workers.monitor.classes import FindClasses
 from workers.monitor.entries import (
     Context,
     Entry,
@@ -47,10 +48,10 @@ _Case = tuple[tuple[_News, ...], Stored | None]
 @dataclass(frozen=True)
 class Joiner:
     store: JoinStore
-    classes: Callable[[str], Collection[str] | None]
+    classes: FindClasses
     rollouts: Callable[[], Mapping[frozenset[str], str]]
 
-    def add_labels(self, records: Sequence[LabelCore], now: int) -> None:
+    def add_labels(self, records: Sequence[LabelRecord], now: int) -> None:
         rollouts = self.rollouts()
         cells = count_traffic(records) | count_agreement(records, rollouts, self.classes)
         traffic = [(now, cell, amount) for cell, amount in cells.items()]
@@ -60,10 +61,11 @@ class Joiner:
         if level := self.store.level(self.store.open_shelf(Pool.LABELS, now)):
             kept = (tiers_of(ids) >= level) | np.array([bool(r.review) for r in records], bool)
             ids, records = ids[kept], list(compress(records, kept.tolist()))
-        # The second model's confidence is left out, or nearly every id would be a case of its own.
-        others = [r.other and Opinion(r.other.model, r.other.label) for r in records]
+        others = [r.other and _bare(r.other) for r in records]
         news = [
             (r.model, r.label, r.review, r.truth, None, other)
+            if r.labels is None
+            else (r.model, _names(r.labels), r.review, r.truth, None, other, bool(r.reason))
             for r, other in zip(records, others, strict=True)
         ]
         self._apply(ids, news, traffic, rollouts, now)
@@ -147,6 +149,17 @@ class _Round:
             return Swap(stored, None, []), outcomes
         new = Stored(shelf, msgspec.msgpack.encode(entry))
         return Swap(stored, new, list(changes(old, entry))), outcomes
+
+
+def _names(labels: Sequence[Score]) -> tuple[str, ...]:
+    return tuple(sorted([score.label for score in labels]))
+
+
+def _bare(other: Opinion) -> Opinion:
+    """Leave out the second model's confidence, or nearly every id would be a case of its own."""
+    if other.labels is None:
+        return Opinion(other.model, other.label)
+    return Opinion(other.model, None, labels=tuple(sorted(other.labels)), reason=other.reason)
 
 
 def _pool_that_samples(item: Prediction | Feedback, shelf: str) -> Pool | None:

@@ -20,7 +20,15 @@ from workers.store.deployment import Deployment
 from workers.store.join import Pool, Shelf
 from workers.store.registry import Registry
 from workers.store.rollouts import Decision, Evidence, decisions, end_rollout
-from workers.store.windows import Counts, Labelled, Unmatched, Verdict, Windows, read_windows
+from workers.store.windows import (
+    Counts,
+    Labelled,
+    SetVerdict,
+    Unmatched,
+    Verdict,
+    Windows,
+    read_windows,
+)
 
 log = logging.getLogger(__name__)
 
@@ -132,7 +140,7 @@ def _reported_models(deployment: Deployment | None, windows: list[Counts]) -> li
     for cells in windows:
         activity: Counter[str] = Counter()
         for cell, count in cells.items():
-            if isinstance(cell, Labelled | Verdict):
+            if isinstance(cell, Labelled | Verdict | SetVerdict):
                 activity[cell.model] += count
         former += [m for m, _ in activity.most_common() if m not in models and m not in former]
     return list(dict.fromkeys(models)) + former[:_FORMER_MODELS]

@@ -1,13 +1,15 @@
 """What a model's labels say of its health before any feedback arrives."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
+from textcls.documents import label_set, lineage
 from textcls.evaluation.metrics import ratio
 from textcls.labels import message
-from textcls.labels.message import LabelCore
+from workers.messages.feedback import LabelRecord
+from workers.monitor.classes import Classes, FindClasses
 from workers.store.windows import (
     SCALE,
     Agreement,
@@ -18,7 +20,10 @@ from workers.store.windows import (
     Labelled,
     Opinion,
     OpinionConfidenceSum,
+    Remark,
 )
+
+_Said = LabelRecord | message.Opinion
 
 
 class Traffic(NamedTuple):
@@ -26,86 +31,132 @@ class Traffic(NamedTuple):
 
     documents: int  # that it served
     opinions: int  # on documents that the other model of a rollout served
-    labels: Counter[str]
+    labels: Counter[str]  # a document can add several
     # A calibrated confidence is the chance of being right, so its mean estimates accuracy.
+    # Of several labels, the likeliest counts. A rule's label says nothing of the model.
     estimated_accuracy: float
     unknown_share: float  # of the documents that it served
+    abstained: int = 0
+    untagged: int = 0  # a multi-label model said that no label applies
+    ruled: int = 0
+
+    @property
+    def scored(self) -> int:
+        return self.documents + self.opinions
 
     @property
     def abstention(self) -> float:
-        scored = self.documents + self.opinions
-        return ratio(scored - self.labels.total(), scored)
+        return ratio(self.abstained, self.scored)
 
 
-def count_traffic(records: Sequence[LabelCore]) -> dict[Cell, int]:
+def count_traffic(records: Sequence[LabelRecord]) -> dict[Cell, int]:
     cells: dict[Cell, int] = {}
     for model, own in _by_model(records).items():
-        cells |= _count_labels(model, own, Labelled, ConfidenceSum)
+        cells |= _count_labels(model, own, served=True)
         cells[KnownSum(model)] = round(fsum([record.known for record in own]) * SCALE)
     for model, others in _by_model([r.other for r in records if r.other]).items():
-        cells |= _count_labels(model, others, Opinion, OpinionConfidenceSum)
+        cells |= _count_labels(model, others, served=False)
     return cells
 
 
-def _by_model[R: (LabelCore, message.Opinion)](records: Sequence[R]) -> dict[str, list[R]]:
+def _by_model[R: (LabelRecord, message.Opinion)](records: Sequence[R]) -> dict[str, list[R]]:
     by_model = defaultdict(list)
     for record in records:
         by_model[record.model].append(record)
     return by_model
 
 
-def _count_labels(
-    model: str,
-    records: Sequence[LabelCore | message.Opinion],
-    label_cell: type[Labelled | Opinion],
-    confidence_cell: type[ConfidenceSum | OpinionConfidenceSum],
-) -> dict[Cell, int]:
+def _count_labels(model: str, records: Sequence[_Said], *, served: bool) -> dict[Cell, int]:
+    label_cell, sum_cell = (Labelled, ConfidenceSum) if served else (Opinion, OpinionConfidenceSum)
     labels = Counter([record.label for record in records])
     cells: dict[Cell, int] = {label_cell(model, label): n for label, n in labels.items()}
-    confidence = fsum([record.confidence for record in records if record.label is not None])
-    cells[confidence_cell(model)] = round(confidence * SCALE)
+    confidence = fsum([r.confidence for r in records if r.label is not None and r.rule is None])
+    cells[sum_cell(model)] = round(confidence * SCALE)
+    ruled = Counter([record.label for record in records if record.rule is not None])
+    cells |= {Remark(model, served, "ruled", label): n for label, n in ruled.items()}
+    sets = [_answer(record) for record in records if record.labels is not None]
+    further = Counter([label for labels in sets if labels for label in labels[1:]])
+    cells |= {Remark(model, served, "further", label): n for label, n in further.items()}
+    if untagged := sets.count(()):
+        cells[Remark(model, served, "untagged")] = untagged
     return cells
+
+
+def _answer(said: _Said) -> tuple[str, ...] | None:
+    """Return the labels given, likeliest first, or None for an abstention."""
+    if said.labels is None:
+        return label_set(said.label) or None
+    if said.reason:
+        return None
+    return tuple([each if isinstance(each, str) else each.label for each in said.labels])
 
 
 def count_agreement(
-    records: Sequence[LabelCore],
-    rollouts: Mapping[frozenset[str], str],
-    classes: Callable[[str], Collection[str] | None],
+    records: Sequence[LabelRecord], rollouts: Mapping[frozenset[str], str], classes: FindClasses
 ) -> Counter[Cell]:
-    """A class that only one model has is no disagreement: it may be why the candidate was made."""
+    """A rule, or a class that only one model has, may be why the candidate was made: skip them."""
     cells: Counter[Cell] = Counter()
     for models, rollout in rollouts.items():
-        first, second = (classes(model) or () for model in models)
+        first, second = map(classes, models)
+        if not (first and second):
+            continue
+        shared = Classes(first & second, separator=first.separator or second.separator)
         answers = Counter(
-            (r.label, r.other.label)
+            (_answer(r), _answer(r.other))
             for r in records
             if r.other and r.model in models and r.other.model in models
+            if r.rule is None and r.other.rule is None
         )
         for (ours, theirs), count in answers.items():
-            if all(label in first and label in second for label in (ours, theirs)):
-                cells[Agreement(rollout, ours == theirs)] += count
+            if ours is not None and theirs is not None and shared.issuperset(ours + theirs):
+                cells[Agreement(rollout, _overlap(ours, theirs, shared.separator))] += count
     return cells
 
 
+def _overlap(ours: Sequence[str], theirs: Sequence[str], separator: str) -> bool:
+    """Say whether two answers have a label in common. A parent agrees with its child.
+
+    >>> _overlap(["a", "b"], ["b"], ""), _overlap([], [], ""), _overlap(["a"], [], "")
+    (True, True, False)
+    >>> _overlap(["a/x"], ["a"], "/"), _overlap(["a", "a/x"], ["a", "a/y"], "/")
+    (True, False)
+    """
+    for one, other in ((ours, theirs), (theirs, ours)):
+        above = {node for label in one for node in lineage(label, separator)[:-1]}
+        if any(set(lineage(label, separator)) & (set(one) - above) for label in other):
+            return True
+    return not (ours or theirs)
+
+
 def measure_traffic(cells: Counts) -> dict[str, Traffic]:
-    documents: Counter[str] = Counter()
-    opinions: Counter[str] = Counter()
-    confidence: Counter[str] = Counter()
+    sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for cell, count in cells.items():
-        if isinstance(cell, Labelled | Opinion):
-            (documents if isinstance(cell, Labelled) else opinions)[cell.model] += count
-            if cell.label is not None:
-                labels[cell.model][cell.label] += count
-        elif isinstance(cell, ConfidenceSum | OpinionConfidenceSum):
-            confidence[cell.model] += count
+        match cell:
+            case Labelled(model, label) | Opinion(model, label):
+                sums[model]["documents" if isinstance(cell, Labelled) else "opinions"] += count
+                sums[model]["abstained" if label is None else "estimated"] += count
+                if label is not None:
+                    labels[model][label] += count
+            case ConfidenceSum(model) | OpinionConfidenceSum(model):
+                sums[model]["confidence"] += count
+            case Remark(model, _, "further", str(label)):
+                labels[model][label] += count
+            case Remark(model, _, "untagged"):
+                sums[model].update(untagged=count, abstained=-count)
+            case Remark(model, _, "ruled", label):
+                sums[model].update(ruled=count, estimated=-count * (label is not None))
     return {
         model: Traffic(
-            documents[model],
-            opinions[model],
+            own["documents"],
+            own["opinions"],
             labels[model],
-            ratio(confidence[model] / SCALE, labels[model].total()),
-            1 - ratio(cells.get(KnownSum(model), 0) / SCALE, documents[model]),
+            ratio(own["confidence"] / SCALE, own["estimated"]),
+            1 - ratio(cells.get(KnownSum(model), 0) / SCALE, own["documents"]),
+            own["abstained"],
+            own["untagged"],
+            own["ruled"],
         )
-        for model in documents | opinions
+        for model, own in sums.items()
+        if own["documents"] or own["opinions"]
     }

@@ -151,7 +151,7 @@ def _pair(
     """Add the other model's opinion to each row, and put the candidate first where it serves."""
     for row, candidate, swap in zip(rows, candidates, serves[rows].tolist(), strict=True):
         first, other = (candidate, messages[row]) if swap else (messages[row], candidate)
-        first.other = Opinion(other.model, other.label, other.confidence)
+        first.other = Opinion.of(other)
         messages[row] = first
 
 

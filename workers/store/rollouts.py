@@ -53,6 +53,8 @@ class Evidence(msgspec.Struct, frozen=True):
     high: float
     finding: Finding  # of the paired verdicts
     disagreement: Disagreement | None = None
+    # With F1, each accuracy is a mean of documents' F1, and `only_` counts where a model led.
+    measure: Literal["accuracy", "F1"] = "accuracy"
 
     @property
     def condemns(self) -> bool:

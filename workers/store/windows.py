@@ -5,7 +5,7 @@ subtracted from the total, so reading a window costs the same however long the w
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from redis import Redis
@@ -32,17 +32,40 @@ class Verdict(msgspec.Struct, frozen=True, array_like=True, tag="verdict"):
     level: int
 
 
+class SetVerdict(msgspec.Struct, frozen=True, array_like=True, tag="set verdict"):
+    """A verdict on several labels or on a path. Its sets are too many to count, so see `Tag`."""
+
+    model: str
+    exact: bool
+    abstained: bool
+    audit: bool
+    level: int
+
+
+class Tag(msgspec.Struct, frozen=True, array_like=True, tag="tag"):
+    """A label that was true of a `SetVerdict`'s document, or given to it, or both."""
+
+    model: str
+    label: str | None  # None: any that are not the model's classes
+    true: bool
+    given: bool | None  # None: the model abstained
+    audit: bool
+    level: int
+
+
 class Unmatched(msgspec.Struct, frozen=True, array_like=True, tag="unmatched"):
     """Feedback whose label has not been seen."""
 
 
 class Labelled(msgspec.Struct, frozen=True, array_like=True, tag="labelled"):
+    """A document, by its likeliest label."""
+
     model: str
     label: str | None
 
 
 class ConfidenceSum(msgspec.Struct, frozen=True, array_like=True, tag="confidence"):
-    """In units of 1/SCALE, over the documents that got a label."""
+    """In units of 1/SCALE, over the documents that got a label, and not from a rule."""
 
     model: str
 
@@ -66,8 +89,18 @@ class OpinionConfidenceSum(msgspec.Struct, frozen=True, array_like=True, tag="op
     model: str
 
 
+class Remark(msgspec.Struct, frozen=True, array_like=True, tag="remark"):
+    """More about a document that a `Labelled` or an `Opinion` counts."""
+
+    model: str
+    served: bool
+    # It has this further label; it has none, and is no abstention; or a rule left it this first.
+    kind: Literal["further", "untagged", "ruled"]
+    label: str | None = None
+
+
 class Agreement(msgspec.Struct, frozen=True, array_like=True, tag="agreement"):
-    """A document to which each model of a rollout gave a class that both have."""
+    """A document that each model of a rollout answered, with classes that both have."""
 
     rollout: str
     same: bool
@@ -78,8 +111,12 @@ class Pair(msgspec.Struct, frozen=True, array_like=True, tag="pair"):
 
     rollout: str
     served_by: str
-    served_right: bool
-    other_right: bool
+    served_right: bool | float
+    other_right: bool | float
+
+
+class GradedPair(Pair, frozen=True, tag="graded pair"):
+    """Where an answer can be partly right, each model gets the document's F1."""
 
 
 # Sums are integers so that an emptied window returns to exactly nothing.
@@ -87,19 +124,24 @@ SCALE = 10_000
 
 Cell = (
     Verdict
+    | SetVerdict
+    | Tag
     | Unmatched
     | Labelled
     | ConfidenceSum
     | KnownSum
     | Opinion
     | OpinionConfidenceSum
+    | Remark
     | Agreement
     | Pair
+    | GradedPair
 )
 Counts = Mapping[Cell, int]
 Change = tuple[int, Cell, int]  # a time, a cell of the buckets that hold it, and what to add
 
 _CELL = msgspec.json.Decoder(Cell)
+_PAIR = msgspec.json.Decoder(Pair | GradedPair)
 _TOTALS_KEPT_SECONDS = 30 * 86_400
 
 _ADD = """
@@ -195,7 +237,7 @@ class Windows:
 
     def pairs(self, rollout: str) -> dict[Pair, int]:
         cells = self._redis.hgetall(f"{self._prefix}pairs:{rollout}")
-        return {msgspec.json.decode(cell, type=Pair): int(n) for cell, n in cells.items()}
+        return {_PAIR.decode(cell): int(n) for cell, n in cells.items()}
 
     def labelled(self) -> int:
         """Count the label messages that all monitors have read."""

@@ -3,6 +3,7 @@
 import json
 
 from workers.messages.feedback import decode_feedback, decode_labels
+from workers.monitor.classes import Classes
 from workers.monitor.joiner import Joiner
 from workers.monitor.quality import measure_quality
 from workers.store.join import JoinStore
@@ -10,7 +11,7 @@ from workers.store.windows import Unmatched, Windows
 
 START = 1_800_000_000
 HOUR = 3_600
-CLASSES = ("a", "b", "c", "1")
+CLASSES = Classes(["a", "b", "c", "1"])
 
 
 def label(id_, given, model="m1", **more):
@@ -22,11 +23,11 @@ def encoded(messages):
 
 
 class Joining:
-    def __init__(self, redis, *, capacity=1_000_000, seconds=24 * HOUR):
+    def __init__(self, redis, *, capacity=1_000_000, seconds=24 * HOUR, models=None):
         self.now = START
         self.store = JoinStore(redis, "test", seconds=seconds, capacity=capacity)
         self.windows = Windows(redis, "test")
-        self.classes = {"m1": CLASSES, "m2": CLASSES}.get
+        self.classes = (models or {"m1": CLASSES, "m2": CLASSES}).get
         rollouts = {frozenset(("m1", "m2")): "r1"}
         self.joiner = Joiner(self.store, self.classes, lambda: rollouts)
 

@@ -34,7 +34,7 @@ def test_no_verdicts_are_no_evidence():
 def test_the_finding_is_the_side_of_zero_on_which_the_interval_lies():
     findings = set()
     for losses in range(0, 120, 3):
-        evidence = Comparison(900, losses, 50, 40).evidence()
+        evidence = Comparison.of_counts(900, losses, 50, 40).evidence()
         side = "worse" if evidence.high < 0 else "better" if evidence.low > 0 else "undecided"
         assert evidence.finding == side
         findings.add(side)
@@ -56,7 +56,7 @@ def test_the_interval_holds_the_true_difference_throughout_a_rollout():
     rng, truth, misses = np.random.default_rng(0), -0.03, 0
     for _ in range(100):
         counts = rng.multinomial(150, [0.87, 0.05, 0.02, 0.06], size=12).cumsum(axis=0)
-        seen = [Comparison(*row).evidence() for row in counts.tolist()]
+        seen = [Comparison.of_counts(*row).evidence() for row in counts.tolist()]
         misses += any(not evidence.low <= truth <= evidence.high for evidence in seen)
     assert misses <= 100 * 2 * RISK
     assert seen[-1].high - seen[-1].low < 0.05

@@ -13,6 +13,7 @@ from tests.servers.processes import require
 from tests.workers.monitor.observing import Observing, labels_of
 from textcls.training import train
 from workers.monitor.catalog import Baseline
+from workers.monitor.classes import Classes
 from workers.monitor.drift import label_drift
 from workers.monitor.exporter import snapshot_points
 from workers.monitor.traffic import Traffic
@@ -77,7 +78,7 @@ def test_on_headlines_accuracy_is_estimated_and_another_corpus_is_noticed(regist
 def test_a_small_sample_of_many_classes_is_not_drift():
     expected = dict.fromkeys(map(str, range(119)), 1 / 119)
     drawn = Counter(np.random.default_rng(0).choice(list(expected), 300).tolist())
-    baseline = Baseline(frozenset(expected), 10_000, 0.9, 0, 0, expected)
+    baseline = Baseline(Classes(expected), 10_000, 0.9, 0, 0, expected)
     assert label_drift(Traffic(300, 0, drawn, 0.9, 0), baseline) < 0.05
 
 

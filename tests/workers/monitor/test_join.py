@@ -124,9 +124,9 @@ def test_only_unbiased_verdicts_compare_two_models(join):
     )
     ids = ("audited", "carried", "corrected", "uncertain")
     join.feedback(*({"id": id_, "label": "b"} for id_ in ids))
-    assert Comparison.of(join.windows.pairs("r1"), "m2") == Comparison(0, 1, 1, 0)
+    assert Comparison.of(join.windows.pairs("r1"), "m2") == Comparison.of_counts(0, 1, 1, 0)
     join.feedback({"id": "audited", "label": "c"})
-    assert Comparison.of(join.windows.pairs("r1"), "m2") == Comparison(0, 0, 1, 1)
+    assert Comparison.of(join.windows.pairs("r1"), "m2") == Comparison.of_counts(0, 0, 1, 1)
 
 
 def test_labels_wait_for_the_time_limit_and_then_leave_redis(join, redis):
