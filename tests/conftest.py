@@ -22,7 +22,7 @@ def pytest_runtest_setup():
 
 pytest_runtest_call = pytest_runtest_setup
 
-_SLOW_FIXTURES = {"kafka_node", "redis_server", "prometheus", "cli"}
+_SLOW_FIXTURES = {"kafka_node", "redis_server", "prometheus", "cli", "page"}
 # Their tests start processes, or train many models.
 _SLOW_FOLDERS = {"integration", "deploy", "commands", "curation", "properties", "training"}
 
@@ -78,6 +78,15 @@ def stack(kafka, redis_server, cli):
     """The `textcls` command, with Kafka and Redis. No topic or model exists yet."""
     cli.env |= kafka.env | redis_server.env
     return cli
+
+
+@pytest.fixture
+def page(tmp_path):
+    """A page of headless Chromium."""
+    from tests.browsing import open_page
+
+    with open_page(tmp_path / "browser") as page:
+        yield page
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import warnings
 from pathlib import Path
 
 from textcls.documents import Document
@@ -54,8 +55,12 @@ def train_fast(rows):
 
 @functools.cache
 def sample_model(name):
-    """Train "full"; "weak", on a fifth of the rows; or "fewer", which lacks one class."""
+    """Train "full"; "weak", on a fifth of the rows; "fewer", less a class; or "many", with 120."""
     rows = sample_rows("train")
+    if name == "many":
+        rows.sort(key=lambda row: row["label"])
+        with warnings.catch_warnings(action="ignore"):  # of classes that are learned badly
+            return train_fast([r | {"label": f"{r['label']}-{n % 20}"} for n, r in enumerate(rows)])
     dropped = min(row["label"] for row in rows)
     fewer = [row for row in rows if row["label"] != dropped]
     return train_fast({"full": rows, "weak": rows[: len(rows) // 5], "fewer": fewer}[name])

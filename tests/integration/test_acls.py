@@ -8,7 +8,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.browsing import request
 from tests.pipeline import CLIENTS, Pipeline, publish
+from tests.servers import free_port
+from workers.console.login import TOKEN_HEADER
 
 TEXT = "央行宣布降准，股市上涨"
 
@@ -58,10 +61,25 @@ def test_the_monitor(stack, pipeline, allowed, model):
     pipeline.send_with_bad_header(names.feedback, three(label=label))
     topics = {names.labels: "READ", names.feedback: "READ", names.documents: "DESCRIBE"}
     with allowed(topics, {names.monitor_group: "READ", names.worker_group: "DESCRIBE"}):
-        monitor = stack.start("monitor", "--no-console")
+        port, token = free_port(), "t" * 16
+        monitor = stack.start("monitor", "--console-port", port, env={"TEXTCLS_DESK_TOKEN": token})
         monitor.wait_until(lambda: monitor.metric("textcls_feedback_total") == 3)
         assert monitor.wait_ready().metric("textcls_feedback_total", outcome="invalid") == 0
         assert monitor.samples("textcls_consumer_lag", group=names.worker_group)
+
+        def desk(**fields):
+            body = {"editor": "owner", "namespace": stack.namespace, "page": "p", **fields}
+            return json.loads(request(port, "/api/desk/visit", body, {TOKEN_HEADER: token})[1])
+
+        assert "needs Read on" in monitor.wait_until(lambda: desk().get("reading_problem"))
+        assert monitor.get("/readyz")[0] == 200
+        item = {"review": "audit", "predicted": label, "confidence": 1, "model": model.version}
+        pipeline.send([item | {"id": "new", "title": "", "text": TEXT}], topic=names.review)
+        with allowed({names.review: "READ", names.feedback: "WRITE"}):
+            (item,) = monitor.wait_until(lambda: desk()["items"])
+            answer = {"kind": "answer", "receipt": "r", "task": "main", "label": label}
+            desk(actions=[answer | {"ticket": item["ticket"]}])
+            monitor.wait_until(lambda: monitor.metric("textcls_feedback_total") == 4)
         assert monitor.stop() == 0
 
 

@@ -2,39 +2,21 @@
 
 import http.client
 import json
-import os
-import shutil
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
+from tests.browsing import MARKUP
 from tests.corpora import sample_rows, train_fast
 from tests.pipeline import Pipeline
 from tests.servers import free_port, wait_until
-from tests.servers.processes import require
 from tests.workers.monitor.joining import label
 from workers.store.tasks import publish_task
 
-MARKUP = "<img src=x onerror=document.title='broken'><script>document.title='broken'</script>"
-QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-
-
-def open_browser(folder):
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("google-chrome") or require("chromium")
-    flags = ["headless", *QUIET.split(), "disable-component-update", "disable-dev-shm-usage"]
-    flags += [f"user-data-dir={folder}", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    return webdriver.Chrome(options, webdriver.ChromeService(require("chromedriver")))
-
 
 @pytest.fixture
-def browser(tmp_path):
-    with open_browser(tmp_path / "browser") as browser:
-        yield browser
+def browser(page):
+    return page.browser
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from textcls.documents import Document
 from textcls.errors import ConfigError, InputError
 from textcls.kernels.arrays import F64, I64
 from textcls.model.fitted import Model
-from textcls.model.predictions import Abstention
+from textcls.model.predictions import Abstention, Predictions
 
 _BATCH = 1024
 _SHORTLISTED = 5  # rows for each one that is asked for
@@ -66,6 +66,15 @@ def suggest_documents(
     return [candidates[row] for row in _pick(model, candidates, shortlist.taught, count)]
 
 
+def doubts(model: Model, found: Predictions) -> F64:
+    """Return, from 0 to 1, how near each document is to another answer."""
+    probabilities = found.probabilities.astype(np.float64)
+    if model.multi_label:
+        return np.asarray(1 - abs(2 * probabilities - 1).min(axis=1))
+    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    return np.asarray(1 - (first - second))
+
+
 class _Shortlist:
     def __init__(self, model: Model, size: int, left_out: Counter[str]) -> None:
         self._model, self._size, self._left_out = model, size, left_out
@@ -85,8 +94,7 @@ class _Shortlist:
             self._left_out["labelled already"] += len(done)
             rows = [row for row in rows if row[1].label is None]
         found = self._model.classify([document for _, document in rows])
-        second, first = np.partition(found.probabilities, -2, axis=1)[:, -2:].T
-        doubt = 1 - (first.astype(np.float64) - second)
+        first, doubt = found.probabilities.max(axis=1), doubts(self._model, found)
         wanted = doubt > self._least_doubt
         for abstention, why in _JUNK.items():
             junk = found.abstention == abstention

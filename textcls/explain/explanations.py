@@ -33,9 +33,17 @@ class Explanation(msgspec.Struct):
 
 
 def explain(
-    model: Model, documents: Sequence[str | Document], *, idf: F32 | None = None, top: int = 10
+    model: Model,
+    documents: Sequence[str | Document],
+    *,
+    idf: F32 | None = None,
+    top: int = 10,
+    rank: int = 0,
 ) -> list[Explanation]:
-    """A word's weight is what it adds to the label's score, over the mean score of the classes."""
+    """A word's weight is what it adds to the label's score, over the mean score of the classes.
+
+    With a `rank`, the words are those for and against the label so many places behind the first.
+    """
     idf = model.idf if idf is None else idf
     explanations = []
     for chunk in chunks(documents):
@@ -43,7 +51,10 @@ def explain(
         ids = model.vocabulary.ids_of(reading.found.keys)
         rows = model.extractor.count(reading, ids.copy(), len(model.vocabulary))
         predictions = model.decide(reading, rows, chunk.truncated, idf, keep_terms=False)
-        effects = _effects(model, rows, predictions.best, idf)
+        explained = predictions.best
+        if rank:
+            explained = np.argsort(-predictions.probabilities, kind="stable")[:, rank].copy()
+        effects = _effects(model, rows, explained, idf)
         by_word = word_effects(reading, ids, rows, effects, len(model.vocabulary))
         explanations += [
             Explanation(*labels[0], labels[:top], supporting, opposing, found, why.reason)

@@ -13,5 +13,5 @@ def monitor(settings: MonitorSettings, console: ConsoleSettings, logs: LogSettin
     stop = stop_on_signals()
     configure_logging(logs)
     service = Monitor(settings)
-    with serve_console(console, service) if console.console else nullcontext():
+    with serve_console(console, settings.kafka, service) if console.console else nullcontext():
         service.run(stop)

@@ -1,1 +1,1 @@
-"""The read-only page that the monitor serves."""
+"""The pages that the monitor serves: the figures, and the review desk."""

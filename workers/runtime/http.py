@@ -1,4 +1,4 @@
-"""Serving HTTP from a thread, and the guards of a page that has no login."""
+"""Serving HTTP from a thread, and the guards that every page needs."""
 
 import ipaddress
 import socket
@@ -23,6 +23,7 @@ _HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
     ("X-Content-Type-Options", "nosniff"),
     ("Cache-Control", "no-store"),
+    ("X-Textcls", "1"),  # tells a page that the answer is not a proxy's own
 ]
 
 
@@ -37,9 +38,15 @@ def serve(app: ASGIApp, host: str, port: int) -> Iterator[int]:
         ) from None
     # Or each answer on a kept connection would wait 40 ms between its headers and its body.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    server = uvicorn.Server(
-        uvicorn.Config(app, headers=_HEADERS, lifespan="off", log_config=None, log_level="error")
+    config = uvicorn.Config(
+        app,
+        headers=_HEADERS,
+        proxy_headers=False,  # a login proxy is known by its address, which no header may replace
+        lifespan="off",
+        log_config=None,
+        log_level="error",
     )
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()
     try:

@@ -25,6 +25,7 @@ async function refresh() {
   document.body.classList.toggle("stale", !state);
   if (!state) return panels.showServers({ "The monitor": false });
   show("namespace", `namespace ${state.namespace}`);
+  document.getElementById("to-desk").hidden = !state.desk;
   const { task, model } = view.elements;
   task.hidden = state.tasks.length < 2;
   showChoices(task, "Main task", state.tasks.slice(1));

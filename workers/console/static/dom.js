@@ -30,3 +30,21 @@ export const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * sha
 
 export const meter = (share, kind) =>
   html("span", { class: `meter ${kind}`, "--share": share ?? 0 }, html("i"), percent(share));
+
+export const plural = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+export const alertLine = (kind, ...children) => html("p", { class: `alert ${kind}` }, ...children);
+
+// For searching: full-width letters, which input methods give, match the usual ones.
+export const fold = (text) => text.normalize("NFKC").toLowerCase();
+
+// Safari ends a composition before the keydown of the Enter that ends it, and gives that key code 229.
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+// `options` are [value, text]. An open list is not rebuilt under the pointer.
+export function showOptions(select, options, chosen) {
+  const present = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(options) !== JSON.stringify(present)) {
+    select.replaceChildren(...options.map(([value, text]) => html("option", { value }, text)));
+  }
+  if (select.value !== chosen) select.value = chosen;
+}

@@ -146,7 +146,7 @@ export function showExplanation(result) {
       result.reason
         ? html("p", { class: "figure" }, html("b", {}, NO_DATA), ` abstains: ${result.reason.replaceAll("_", " ")}`)
         : figure(result.label, `${percent(result.confidence)} confident`),
-      html("table", {}, result.top_labels.map(([label, share]) => row(name(label), cell(meter(share, "precision")))))),
+      html("table", {}, result.top_labels.slice(0, 3).map(([label, share]) => row(name(label), cell(meter(share, "precision")))))),
     html("div", {}, terms("For", result.supporting, "right"), terms("Against", result.opposing, "wrong")),
   );
 }
