@@ -7,6 +7,7 @@ import pytest
 
 from tests.corpora import sample_model
 from tests.servers import Cli, KafkaServer, PrometheusServer, RedisServer, Unavailable
+from tests.servers.schema_registry import SchemaRegistry
 
 
 @pytest.hookimpl(wrapper=True)
@@ -54,6 +55,12 @@ def kafka(kafka_node):
 def redis_server(tmp_path):
     """A new, empty Redis."""
     with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture
+def schema_registry():
+    with SchemaRegistry() as server:
         yield server
 
 

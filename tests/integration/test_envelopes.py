@@ -1,8 +1,8 @@
-"""A change stream, from Kafka's Java producer to labels, replays and a training file."""
+"""A change stream, from its events to labels, replays and a training file."""
 
 import json
 
-from tests.pipeline import Pipeline, publish, to_json
+from tests.pipeline import Pipeline, publish
 
 TEXT = "央行宣布降准，股市上涨"
 
@@ -19,7 +19,7 @@ def test_each_row_is_labelled_once_through_a_replay_and_can_be_exported(stack, k
         {"text": "主队进球"},
     ]
     events = [{"type": "INSERT", "data": rows}, {"type": "DELETE", "data": rows}]
-    kafka.console_produce(names.documents, map(to_json, events))
+    pipeline.send(events)
     stack.env |= {"TEXTCLS_ROWS_FIELD": "data", "TEXTCLS_KAFKA_CLIENT": "confluent"}
     worker = stack.start("worker")
     worker.wait_until(lambda: worker.metric("textcls_skipped_total", reason="delete") == 1)

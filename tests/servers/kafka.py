@@ -1,18 +1,15 @@
 """Apache Kafka in KRaft mode, with the Java console tools."""
 
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 from tests.servers.processes import (
-    ROOT,
     Server,
-    Unavailable,
+    fetch_with_maven,
     free_port,
     launch,
     make_certificate,
-    require,
     use_containers,
 )
 
@@ -45,21 +42,10 @@ _SETTINGS = {
 
 
 def fetch_jars():
-    """Resolve the broker and its tools with Maven, once, into .cache/."""
-    require("java")
-    jars = ROOT / ".cache" / f"kafka-{VERSION}"
-    if not jars.exists():
-        maven = require("mvn")
-        jars.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=jars.parent) as partial:
-            goals = "validate", "dependency:copy-dependencies"
-            options = [f"-Dkafka.version={VERSION}", f"-DoutputDirectory={partial}/jars"]
-            command = [maven, "-B", "-q", "-f", Path(__file__).with_name("pom.xml"), *goals]
-            result = subprocess.run([*command, *options], capture_output=True, text=True)
-            if result.returncode:
-                raise Unavailable(f"Maven could not fetch Kafka: {result.stdout[:300]}")
-            Path(partial, "jars").rename(jars)
-    return jars
+    """Resolve the broker and its tools."""
+    pom = Path(__file__).with_name("pom.xml")
+    goals = "validate", "dependency:copy-dependencies"
+    return fetch_with_maven(f"kafka-{VERSION}", "-f", pom, *goals, f"-Dkafka.version={VERSION}")
 
 
 # As Kafka's start script has them. On one core, Java would choose a collector with long pauses.

@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -43,6 +44,21 @@ def require(program):
     if not (path := shutil.which(program)):
         raise Unavailable(f"{program} is not installed")
     return path
+
+
+def fetch_with_maven(name, *arguments):
+    """Run Maven's dependency plugin, once, and return the folder in .cache/ that it filled."""
+    require("java")
+    folder = ROOT / ".cache" / name
+    if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as partial:
+            command = [require("mvn"), "-B", "-q", *arguments, f"-DoutputDirectory={partial}/out"]
+            result = subprocess.run(command, capture_output=True, text=True, cwd=partial)
+            if result.returncode:
+                raise Unavailable(f"Maven could not fetch {name}: {result.stdout[:300]}")
+            Path(partial, "out").rename(folder)
+    return folder
 
 
 @functools.cache
@@ -105,11 +121,11 @@ class _Container:
 
 
 def launch(command, image, directory, *, output, errors=None, stdin=os.devnull):
-    """Start a command whose files are all under `directory`."""
+    """Start a command whose files are all under `directory`. Without an image it is local."""
     quote = shlex.quote
     script = f"exec {shlex.join(map(str, command))} <{quote(str(stdin))} >>{quote(str(output))} "
     script += f"2>>{quote(str(errors or output))}"
-    if use_containers():
+    if image and use_containers():
         return _Container(script, image, directory)
     return subprocess.Popen(["/bin/sh", "-c", script])
 

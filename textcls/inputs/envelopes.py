@@ -202,6 +202,6 @@ def _parsed(value: Any) -> Any:
 
 def _size(value: Any) -> int:
     try:
-        return len(msgspec.json.encode(value))
+        return len(msgspec.json.encode(value, enc_hook=str))
     except RecursionError:
         return MAX_MESSAGE_BYTES

@@ -80,6 +80,7 @@ class LabelMessage(LabelCore):
     partition: int | None = None
     offset: int | None = None
     row: int | None = None
+    topic: str | None = None  # where workers read several
     reason: str | None = None
     truncated: bool = False
     top_labels: list[Score] | None = None
@@ -87,4 +88,5 @@ class LabelMessage(LabelCore):
     tasks: dict[str, Answer] | None = None  # a worker's other models
 
 
-encode_label = msgspec.json.Encoder().encode
+# A copied field may be of any type that Avro or Parquet has.
+encode_label = msgspec.json.Encoder(enc_hook=str).encode

@@ -1,6 +1,7 @@
 """`textcls dead-letters`"""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -52,21 +53,23 @@ def show(
 def replay(
     names: Names, kafka: KafkaSettings, settings: RegistrySettings, again: Again = False
 ) -> None:
-    """Send the dead letters back to the documents topic, each once."""
+    """Send the dead letters back to their documents topic, each once."""
     registry = open_registry(settings, names.namespace)
-    sent, left = 0, []
+    sent: Counter[str] = Counter()
+    left = []
     with Cluster(kafka) as cluster:
-        cluster.require(names.documents)
-        limit = cluster.size_limit(names.documents)
-        with closing(open_producer(kafka, SizeLimits.within([limit]))) as producer:
+        topics = cluster.document_topics(names) or [names.documents]
+        cluster.require(*topics)
+        limits = {topic: cluster.size_limit(topic) for topic in topics}
+        with closing(open_producer(kafka, SizeLimits.within([*limits.values()]))) as producer:
             for batch in _pending(cluster, registry, names, again):
                 for row in range(len(batch)):
                     record = _original(cluster, batch, row)
-                    if record and record_size(*record) <= limit:
-                        producer.send(
-                            names.documents, [record.key], [record.value], [record.headers]
-                        )
-                        sent += 1
+                    notes = Notes.read(batch.headers[row])
+                    topic = notes.topic if notes and notes.topic in limits else topics[0]
+                    if record and record_size(*record) <= limits[topic]:
+                        producer.send(topic, [record.key], [record.value], [record.headers])
+                        sent[topic] += 1
                     else:
                         left.append(f"{batch.partitions[row]}@{batch.offsets[row]}")
                 producer.flush()
@@ -74,11 +77,12 @@ def replay(
                 places = map(Replayed, batch.offsets, batch.timestamps, strict=True)
                 with _warning("once Kafka forgets this replay, a later one will repeat it"):
                     note_replayed(registry, dict(zip(batch.partitions, places, strict=True)))
-    print(f"Replayed {counted(sent, 'dead letter')} to {names.documents}")
+    for topic in sent or topics[:1]:
+        print(f"Replayed {counted(sent[topic], 'dead letter')} to {topic}")
     if left:
         raise InputError(
             f"{len(left):,} not replayed, as the original is gone or too large for "
-            f"{names.documents}: {names.dead_letters} partition@offset {', '.join(left[:10])}"
+            f"its topic: {names.dead_letters} partition@offset {', '.join(left[:10])}"
         )
 
 

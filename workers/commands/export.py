@@ -4,7 +4,7 @@ import gzip
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +17,8 @@ from textcls.errors import ConfigError, InputError
 from textcls.model.file import write_atomically
 from textcls.terminal.printing import counted
 from workers.kafka.cluster import Cluster
-from workers.messages.documents import DocumentReader, DocumentSettings
-from workers.messages.feedback import Feedback, decode_feedback
+from workers.messages.documents import DocumentReader, DocumentSettings, Reading
+from workers.messages.feedback import Feedback, decode_feedback, id_in_topic
 from workers.messages.records import Batch
 from workers.messages.tasks import MAIN, about_task
 from workers.runtime.settings import KafkaSettings, Names
@@ -53,14 +53,21 @@ def export(
     since_ms = None if days is None else int((time.time() - days * 86_400) * 1000)
     skipped: Counter[str] = Counter()
     with Cluster(kafka) as cluster:
-        verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), task, skipped)
-        documents = cluster.read(names.documents, since_ms)
-        rows = _labelled_rows(documents, verdicts, task, settings, skipped)
+        topics, reader = cluster.document_topics(names), DocumentReader(settings, keep_pages=True)
+
+        def readings() -> Iterator[Reading]:
+            return (reader.read(batch) for t in topics for batch in cluster.read(t, since_ms))
+
+        named = topics if names.has_several_sources else []
+        verdicts = _latest_verdicts(cluster.read(names.feedback, since_ms), task, named, skipped)
+        if named:
+            _find_topics(verdicts, readings)
+        rows = _labelled_rows(readings(), verdicts, task, bool(named), reader, skipped)
     skipped["unmatched verdict"] = len(verdicts.keys() - rows.keys())
     for what, count in (+skipped).items():
         print(f"Left out {counted(count, what)}", file=sys.stderr)
     if not rows:
-        reason = f"no document in {names.documents} has feedback or a true label"
+        reason = f"no document in {', '.join(topics)} has feedback or a true label"
         raise InputError(about_task(task, reason))
     data = msgspec.json.Encoder().encode_lines(rows.values())
     write_atomically(output, gzip.compress(data, 6) if output.suffix == ".gz" else data)
@@ -69,7 +76,7 @@ def export(
 
 
 def _latest_verdicts(
-    batches: Iterator[Batch], task: str, skipped: Counter[str]
+    batches: Iterator[Batch], task: str, topics: list[str], skipped: Counter[str]
 ) -> dict[str, Feedback]:
     latest: dict[str, Feedback] = {}
     for batch in batches:
@@ -79,6 +86,9 @@ def _latest_verdicts(
             except InputError:
                 skipped["unreadable feedback message"] += 1
                 continue
+            if feedback.topic not in topics:
+                feedback = feedback._replace(topic=None)
+            id_ = id_in_topic(id_, feedback.topic)
             if feedback.task != task:
                 skipped["other-task verdict"] += 1
             elif id_ not in latest or timestamp >= latest[id_].timestamp:
@@ -86,21 +96,35 @@ def _latest_verdicts(
     return latest
 
 
+def _find_topics(verdicts: dict[str, Feedback], readings: Callable[[], Iterator[Reading]]) -> None:
+    """A verdict that names no topic is about the one that has its id, if just one has."""
+    holders: dict[str, set[str]] = {id_: set() for id_, f in verdicts.items() if not f.topic}
+    for documents, sources, *_ in readings() if holders else ():
+        for document, topic in zip(documents, sources.topics, strict=True):
+            holders.get(str(document.id), set()).add(topic)
+    for id_, topics in holders.items():
+        if len(topics) == 1:
+            key, verdict = id_in_topic(id_, *topics), verdicts.pop(id_)
+            verdicts[key] = max(verdict, verdicts.get(key, verdict), key=lambda f: f.timestamp)
+
+
 def _labelled_rows(
-    batches: Iterator[Batch],
+    readings: Iterator[Reading],
     verdicts: Mapping[str, Feedback],
     task: str,
-    settings: DocumentSettings,
+    by_topic: bool,
+    reader: DocumentReader,
     skipped: Counter[str],
 ) -> dict[str, Row]:
     """Return the latest version of each document whose class is known."""
-    reader = DocumentReader(settings, keep_pages=True)
     rows: dict[str, Row] = {}
     timestamps: dict[str, int] = {}
-    for documents, sources, rejects, _ in map(reader.read, batches):
+    for documents, sources, rejects, _ in readings:
         skipped["unreadable document"] += len(rejects)
-        for document, timestamp in zip(documents, sources.timestamps, strict=True):
-            key = str(document.id)
+        for document, topic, timestamp in zip(
+            documents, sources.topics, sources.timestamps, strict=True
+        ):
+            key = id_in_topic(document.id, topic if by_topic else None)
             carried = document.label if task == MAIN else None
             label = verdicts[key].truth if key in verdicts else carried
             if label is None or timestamp < timestamps.get(key, -1):

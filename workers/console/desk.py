@@ -25,13 +25,14 @@ Name = Annotated[str, Meta(min_length=1, max_length=64)]
 _MOST_FEEDBACK_BYTES = 100_000  # a record that the broker refuses would hold up those behind it
 
 
-class Ticket(Struct):
+class Ticket(Struct, omit_defaults=True):
     """What feedback repeats of an item. A page keeps it as text: JavaScript rounds long ids."""
 
     id: Id
     model: str
     predicted: Any
     review: str | None
+    topic: str | None = None
 
 
 class Action(Struct):
@@ -132,7 +133,7 @@ def _checked(action: Action, editor: str) -> Answer | Skip | Undo:
     if action.kind == "undo":
         return Undo(item, action.undoes or action.receipt)
     verdict = {"label": action.label}
-    fields = {"id": ticket.id} | verdict | msgspec.structs.asdict(ticket) | task_field(action.task)
+    fields = {"id": ticket.id} | verdict | msgspec.to_builtins(ticket) | task_field(action.task)
     feedback = msgspec.json.encode(fields | {"editor": editor})
     if len(feedback) > _MOST_FEEDBACK_BYTES:
         raise InputError(f"its feedback would be over {_MOST_FEEDBACK_BYTES:,} bytes")
@@ -143,7 +144,7 @@ def _checked(action: Action, editor: str) -> Answer | Skip | Undo:
 def _describe(key: str, item: Item, served: Served) -> dict[str, Any]:
     message = item.message
     assert message.id is not None
-    ticket = Ticket(message.id, message.model, message.predicted, message.review)
+    ticket = Ticket(message.id, message.model, message.predicted, message.review, message.topic)
     return {
         "key": key,
         "ticket": msgspec.json.encode(ticket).decode(),

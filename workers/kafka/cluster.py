@@ -11,10 +11,10 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.structs import TopicPartition
 
 from workers.kafka.kafka_python_clients import connect, new_consumer, positions, translated
-from workers.kafka.port import KafkaError, is_foreign
+from workers.kafka.port import METADATA_MS, KafkaError, is_foreign
 from workers.kafka.waits import bounded, close_quietly
 from workers.messages.records import Batch, Offsets, Partition
-from workers.runtime.settings import KafkaSettings
+from workers.runtime.settings import KafkaSettings, Names
 lazy from workers.kafka.confluent.consumer import PlainReader
 
 DEFAULT_SIZE_LIMIT = 1_048_588  # Kafka's own default for max.message.bytes
@@ -54,6 +54,7 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
+        self._listed: tuple[float, list[str]] | None = None  # when, and all topics
 
     def __enter__(self) -> Self:
         return self
@@ -69,6 +70,14 @@ class Cluster:
     def partitions(self, topic: str) -> list[int]:
         """Return the topic's partitions: none if it doesn't exist."""
         return sorted(each["partition_index"] for each in self._describe(topic)["partitions"])
+
+    def document_topics(self, names: Names) -> list[str]:
+        """Return those that are named, and those that the pattern matched in the last seconds."""
+        if not names.documents_pattern:
+            return list(names.named_documents)
+        if not self._listed or time.monotonic() - self._listed[0] > METADATA_MS / 1000:
+            self._listed = time.monotonic(), self._ask("list topics", "list_topics")
+        return names.sources_among(self._listed[1])
 
     def topic_id(self, topic: str) -> str | None:
         """Return None if the topic doesn't exist, and "" if the broker is too old to have ids."""

@@ -14,6 +14,8 @@ from textcls.inputs.messages import Fields, check_size
 from textcls.terminal.settings import setting
 from workers.messages.dead_letters import ONLY_ROW
 from workers.messages.records import Batch, Headers, Row, record_size
+from workers.messages.schemas import SchemaSettings, frame_of
+lazy from workers.messages.schemas.reader import FrameReader
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class DocumentSettings:
     rows_field: str | None = setting(
         None, "The message field with the document, or a list: data for Canal, after for Debezium."
     )
+    schemas: SchemaSettings = field(default_factory=SchemaSettings)
 
 
 class Reading(NamedTuple):
@@ -40,8 +43,16 @@ class DocumentReader:
         if keep_pages and not fields.plain_text:
             fields = replace(fields, copy_fields=fields.html_field)
         self._decoder = EnvelopeDecoder(fields, settings.rows_field)
+        has_registry = settings.schemas.schema_registry_url
+        self._frames = FrameReader(settings.schemas) if has_registry else None
+
+    def prepare(self, batch: Batch) -> None:
+        """Raise now any RegistryError that reading the batch would."""
+        if self._frames:
+            self._frames.prepare(batch)
 
     def read(self, batch: Batch) -> Reading:
+        self.prepare(batch)
         usual = self._decoder.decode_usual(batch.values)
         reading = Reading(usual, batch) if usual else self._read_each(batch)
         for index in [i for i, document in enumerate(reading.documents) if document.id is None]:
@@ -79,7 +90,7 @@ class DocumentReader:
             return [(None, usual[0])]
         try:
             check_size(value)
-            message, write = self._parse(value)
+            message, write = self._parse(batch.topics[index], value, headers)
             contents = self._decoder.open(message, record_size(None, b"", headers))
         except InputError as error:
             return [(None, error)]
@@ -89,8 +100,17 @@ class DocumentReader:
         found = [(Row(number, alone), each) for number, each in enumerate(contents.outcomes)]
         return _only_replayed(found, headers)
 
-    def _parse(self, value: bytes) -> tuple[Any, Callable[[Any], bytes]]:
+    def _parse(
+        self, topic: str, value: bytes, headers: Headers
+    ) -> tuple[Any, Callable[[Any], bytes]]:
         """Return the message, and what writes one like it."""
+        frame = frame_of(value, headers)
+        if frame and self._frames:
+            return self._frames.read(topic, value, frame)
+        if frame and not value.startswith(b"{"):
+            raise InputError(
+                "the message is framed for a Schema Registry: set --schema-registry-url"
+            )
         return self._decoder.parse(value), msgspec.json.encode
 
     def _default_id(self, sources: Batch, index: int) -> str:

@@ -19,6 +19,7 @@ class LabelRecord(LabelCore):
     idf_epoch: Any = None  # not used, so it may hold anything
     reason: str | None = None
     tasks: dict[str, Answer] | None = None
+    topic: str | None = None
 
 
 _LABEL = msgspec.json.Decoder(LabelRecord)
@@ -29,6 +30,12 @@ class Feedback(NamedTuple):
     timestamp: int  # Kafka's: of two verdicts on an id, the later one stands
     echo: Opinion | None = None  # the model and its label, if the feedback repeats them
     task: str = MAIN
+    topic: str | None = None  # it counts only if workers name their topics
+
+
+def id_in_topic(id_: object, topic: str | None) -> str:
+    """Name a document, where several topics may use one id. No topic's name has a slash."""
+    return f"{topic}/{id_}" if topic else str(id_)
 
 
 def decode_labels(values: Iterable[bytes | None]) -> list[LabelRecord]:
@@ -54,6 +61,7 @@ def task_labels(records: Sequence[LabelRecord], task: str) -> Sequence[LabelReco
             labels=a.labels,
             rule=a.rule,
             reason=a.reason,
+            topic=record.topic,
         )
         for record in records
         if record.tasks and (a := record.tasks.get(task))
@@ -86,7 +94,8 @@ def decode_feedback(
         labels = label_set(predicted)
         listed = labels if isinstance(message["predicted"], list) else None
         echo = Opinion(model, labels[0] if labels else None, labels=listed)
-    return str(id_), Feedback(truth, timestamp, echo, task)
+    topic = named if isinstance(named := message.get("topic"), str) and named else None
+    return str(id_), Feedback(truth, timestamp, echo, task, topic)
 
 
 def _truth_in(message: dict[str, Any]) -> Truth | None:

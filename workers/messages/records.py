@@ -39,6 +39,11 @@ class Batch:
     def take(self, rows: Sequence[int]) -> Batch:
         return Batch(*([each[row] for row in rows] if each else () for each in self._columns()))
 
+    def by_topic(self) -> list[Batch]:
+        if len(topics := dict.fromkeys(self.topics)) == 1:
+            return [self]
+        return [self.take([i for i, t in enumerate(self.topics) if t == topic]) for topic in topics]
+
     def row(self, index: int) -> Row | None:
         return self.rows[index] if self.rows else None
 

@@ -19,6 +19,7 @@ class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
     title: str
     text: str
     task: str | None = None
+    topic: str | None = None
 
 
 def shown_text(document: Document) -> tuple[str, str]:
@@ -40,4 +41,5 @@ def review_message(document: Document, label: LabelMessage, task: str) -> Review
         title,
         text,
         None if task == MAIN else task,
+        label.topic,
     )

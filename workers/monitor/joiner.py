@@ -12,7 +12,7 @@ group is a "case", and the rules run once for each case.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
+from itertools import batched, compress, count, starmap
 from typing import Any
 
 import msgspec
@@ -21,7 +21,7 @@ from xxhash import xxh3_64_intdigest
 
 from textcls.kernels.arrays import I64, U64
 from textcls.labels.message import Opinion, Score
-from workers.messages.feedback import Feedback, LabelRecord
+from workers.messages.feedback import Feedback, LabelRecord, id_in_topic
 from workers.monitor.classes import FindClasses
 from workers.monitor.entries import (
     Context,
@@ -37,6 +37,7 @@ from workers.store.join import TOP_TIER, JoinStore, Pool, Stored, Swap, tiers_of
 from workers.store.windows import Change
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
+_MOST_LOOKUPS = 10_000  # in one script, which holds up Redis
 
 # One message about an id: a Feedback, or the fields of a Prediction. Those stay a plain tuple until
 # the rules need them, since one is made for every label and a tuple is the quickest to make.
@@ -55,7 +56,11 @@ class Joiner:
         rollouts = self.rollouts()
         cells = count_traffic(records) | count_agreement(records, rollouts, self.classes)
         traffic = [(now, cell, amount) for cell, amount in cells.items()]
-        ids = _hashes([record.id for record in records])
+        if topics := set(filter(None, [record.topic for record in records])):
+            self.store.note_topics(topics)
+            ids = _hashes([id_in_topic(record.id, record.topic) for record in records])
+        else:
+            ids = _hashes([record.id for record in records])
         # Drop early the labels that the shelf's sample would refuse. Our copy of its level may be
         # old, but a level never falls, so no label is dropped wrongly.
         if level := self.store.level(self.store.open_shelf(Pool.LABELS, now)):
@@ -71,8 +76,21 @@ class Joiner:
         self._apply(ids, news, traffic, rollouts, now)
 
     def add_feedback(self, items: Sequence[tuple[str, Feedback]], now: int) -> Counter[Outcome]:
-        ids = _hashes([id_ for id_, _ in items])
+        ids = _hashes(self._ids_in_topics(items, now))
         return self._apply(ids, (feedback for _, feedback in items), [], self.rollouts(), now)
+
+    def _ids_in_topics(self, items: Sequence[tuple[str, Feedback]], now: int) -> list[str]:
+        """Feedback that names no topic is about the one that has its id, if just one has."""
+        topics = self.store.topics()
+        unplaced = {id_ for id_, feedback in items if feedback.topic not in topics}
+        candidates = [(id_, topic) for id_ in unplaced for topic in topics]
+        holders: defaultdict[str, list[str]] = defaultdict(list)
+        for some in batched(candidates, _MOST_LOOKUPS, strict=False):
+            hashes = _hashes(starmap(id_in_topic, some))
+            for id_, topic in compress(some, self.store.holds(hashes, now)):
+                holders[id_].append(topic)
+        only = {id_: found[0] for id_, found in holders.items() if len(found) == 1}
+        return [id_in_topic(i, f.topic if f.topic in topics else only.get(i)) for i, f in items]
 
     def _apply(
         self,

@@ -25,7 +25,7 @@ class LagWatcher(Background):
     def __init__(self, kafka: KafkaSettings, names: Names, redis: Redis) -> None:
         super().__init__("lag watcher", 1.0)
         self._cluster, self._names, self._redis = Cluster(kafka), names, redis
-        self._topics = names.topics_by_group
+        self._topics = names.topics_by_group([])
         self.lags: dict[str, dict[Partition, Lag]] = {}
         self.lost = Counter(dict.fromkeys(self._topics, 0))
         self.problem: str | None = "connecting to Kafka"
@@ -34,6 +34,7 @@ class LagWatcher(Background):
 
     def step(self) -> None:
         try:
+            self._topics = self._names.topics_by_group(self._cluster.document_topics(self._names))
             for group, old in self._ledgers.items():
                 self._ledgers[group] = new = self._update(group)
                 self.lost[group] += (new.totals() - old.totals()).total()

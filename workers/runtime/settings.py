@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,13 +18,26 @@ class Names:
     """What one classifier's topics, consumer groups and Redis keys are called."""
 
     namespace: str = setting("textcls", "Prefix of topics, consumer groups and Redis keys.")
-    documents_topic: str | None = setting(None, "In place of NAMESPACE.documents.")
+    documents_topic: str | None = setting(
+        None, "In place of NAMESPACE.documents; commas between several."
+    )
     labels_topic: str | None = setting(None, "In place of NAMESPACE.labels.")
     feedback_topic: str | None = setting(None, "In place of NAMESPACE.feedback.")
     review_topic: str | None = setting(None, "In place of NAMESPACE.review.")
     dead_letters_topic: str | None = setting(None, "In place of NAMESPACE.dead-letters.")
+    documents_pattern: str | None = setting(
+        None, "Also read every topic whose whole name matches this regular expression."
+    )
+    routes: str | None = setting(
+        None, "Copy documents to topics by their class: CLASS=TOPIC,...; * is any other."
+    )
+    avro_labels_topic: str | None = setting(None, "Also write labels to this topic, as Avro.")
 
     def __post_init__(self) -> None:
+        try:
+            re.compile(self.documents_pattern or "")
+        except re.PatternError as error:
+            raise ConfigError(f"--documents-pattern is no regular expression: {error}") from None
         for name in (self.namespace, *self.topics):
             if not _KAFKA_NAME.fullmatch(name):
                 raise ConfigError(
@@ -35,7 +49,39 @@ class Names:
 
     @property
     def documents(self) -> str:
-        return self.documents_topic or f"{self.namespace}.documents"
+        """The first documents topic, which commands write to."""
+        return next(iter(self.named_documents), f"{self.namespace}.documents")
+
+    @property
+    def named_documents(self) -> tuple[str, ...]:
+        """The documents topics that must exist."""
+        if self.documents_topic:
+            return tuple(name.strip() for name in self.documents_topic.split(","))
+        return () if self.documents_pattern else (f"{self.namespace}.documents",)
+
+    @property
+    def has_several_sources(self) -> bool:
+        return bool(self.documents_pattern) or len(self.named_documents) > 1
+
+    def sources_among(self, topics: Iterable[str]) -> list[str]:
+        """Return the documents topics. A pattern never takes in what workers write."""
+        pattern, own = re.compile(self.documents_pattern or ""), self.topics
+        matching = (
+            topic
+            for topic in topics
+            if (pattern.fullmatch(topic) or topic == self.documents) and topic not in own
+        )
+        return [*self.named_documents, *sorted(t for t in matching if not t.startswith("__"))]
+
+    @property
+    def topic_by_class(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for route in filter(str.strip, re.split("[,，]", self.routes or "")):
+            name, _, topic = map(str.strip, route.rpartition("="))
+            if not name or name in found:
+                raise ConfigError(f"--routes takes CLASS=TOPIC, once for each class: {route!r}")
+            found[name] = topic
+        return found
 
     @property
     def labels(self) -> str:
@@ -55,12 +101,14 @@ class Names:
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return self.documents, self.labels, self.feedback, self.review, self.dead_letters
+        return *self.named_documents, self.labels, self.feedback, *self.outputs[1:]
 
     @property
-    def outputs(self) -> tuple[str, str, str]:
+    def outputs(self) -> tuple[str, ...]:
         """The topics that a worker writes."""
-        return self.labels, self.review, self.dead_letters
+        avro = [self.avro_labels_topic] if self.avro_labels_topic else []
+        routed = dict.fromkeys(self.topic_by_class.values())
+        return self.labels, self.review, self.dead_letters, *avro, *routed
 
     @property
     def worker_group(self) -> str:
@@ -70,12 +118,8 @@ class Names:
     def monitor_group(self) -> str:
         return f"{self.namespace}.monitors"
 
-    @property
-    def topics_by_group(self) -> dict[str, list[str]]:
-        return {
-            self.worker_group: [self.documents],
-            self.monitor_group: [self.labels, self.feedback],
-        }
+    def topics_by_group(self, documents: list[str]) -> dict[str, list[str]]:
+        return {self.worker_group: documents, self.monitor_group: [self.labels, self.feedback]}
 
     @property
     def replay_group(self) -> str:

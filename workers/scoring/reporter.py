@@ -75,6 +75,7 @@ class Reporter(Background):
     def _send_counts(self) -> None:
         with self._lock:
             waiting, self._waiting, self._size = self._waiting, [], 0
+        waiting.sort(key=lambda batch: batch.topic)
         for (topic, topic_id), run in groupby(waiting, lambda batch: (batch.topic, batch.topic_id)):
             batches = list(run)
             Stream(self._registry, batches[0].model).add(

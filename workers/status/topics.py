@@ -22,7 +22,7 @@ def check_topics(
 ) -> tuple[list[TopicStatus], list[str]]:
     topics = {name: TopicStatus(name, len(cluster.partitions(name))) for name in names.topics}
     problems: list[str] = []
-    for group, read in names.topics_by_group.items():
+    for group, read in names.topics_by_group(cluster.document_topics(names)).items():
         try:
             ledger = LossStore(registry.redis, names.namespace, group).read()
         except StoreError:

@@ -12,7 +12,7 @@ largest shelf deletes its lowest tier, which frees half of it.
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -154,7 +154,7 @@ class JoinStore:
     """Compare-and-set over many ids at once. Each thread needs its own."""
 
     def __init__(self, redis: Redis, namespace: str, *, seconds: int, capacity: int) -> None:
-        self._prefix = key_prefix(namespace)
+        self._redis, self._prefix = redis, key_prefix(namespace)
         self._seconds = seconds
         self.capacity = capacity
         self._swap = redis.register_script(_SWAP_LUA)
@@ -177,6 +177,24 @@ class JoinStore:
     def tidy(self, now: int) -> None:
         """Apply both limits, and look at the shelves afresh."""
         self._shelves = _SHELVES.decode(self._tidy(args=[self._prefix, now, self.capacity]))
+
+    def note_topics(self, topics: Iterable[str]) -> None:
+        """Remember the topics that labels name, for as long as their entries may be kept."""
+        with self._redis.pipeline() as writes:
+            writes.sadd(self._prefix + "topics", *topics)
+            writes.expire(self._prefix + "topics", 2 * self._seconds)
+            writes.execute()
+
+    def topics(self) -> set[str]:
+        found = cast(set[bytes], self._redis.smembers(self._prefix + "topics"))
+        return {topic.decode() for topic in found}
+
+    def holds(self, ids: U64, now: int) -> list[bool]:
+        """Tell which ids have an entry."""
+        choices, found = np.zeros(len(ids), np.int64), None
+        while found is None:
+            found = self.swap(ids, choices, [Swap(None, None, [])], [], now)
+        return [id_ in found for id_ in ids.tolist()]
 
     def swap(
         self, ids: U64, choices: I64, swaps: Sequence[Swap], also: Iterable[Change], now: int

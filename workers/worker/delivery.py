@@ -4,7 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, Self
 
 from workers.kafka import open_consumer, open_producer
 from workers.kafka.cluster import Cluster
@@ -22,12 +23,15 @@ _LAST_TRY_SECONDS = 1.0
 Then = Callable[[float], None]
 
 
-class OutputLimits(NamedTuple):
-    """The largest record that each output topic takes, in bytes."""
+class OutputLimits(tuple[int, ...]):
+    """The largest record that each of `Names.outputs` takes, in bytes."""
 
-    labels: int
-    review: int
-    dead_letters: int
+    def __new__(cls, *sizes: int) -> Self:
+        return super().__new__(cls, sizes)
+
+    labels = property(itemgetter(0))
+    review = property(itemgetter(1))
+    dead_letters = property(itemgetter(2))
 
 
 class _Started(NamedTuple):
@@ -103,22 +107,28 @@ class ExactlyOnce(AtLeastOnce):
         then(time.time())
 
 
-def prepare_topics(kafka: KafkaSettings, names: Names) -> OutputLimits:
-    """Check the documents topic, create any output topic that is missing, and read their limits."""
+def prepare_topics(kafka: KafkaSettings, names: Names) -> tuple[list[str], OutputLimits]:
+    """Find the documents topics, create any output topic that is missing, and read their limits."""
     with Cluster(kafka) as cluster:
-        cluster.require(names.documents)
-        cluster.create_topics(names.outputs, len(cluster.partitions(names.documents)))
-        return OutputLimits(*map(cluster.size_limit, names.outputs))
+        if not (sources := cluster.document_topics(names)):
+            raise KafkaError(f"Kafka has no topic that matches {names.documents_pattern}")
+        cluster.require(*sources)
+        cluster.create_topics(names.outputs, max(len(cluster.partitions(t)) for t in sources))
+        return sources, OutputLimits(*map(cluster.size_limit, names.outputs))
 
 
 @contextmanager
 def open_delivery(
-    kafka: KafkaSettings, names: Names, sizes: SizeLimits, transactional_id: str | None
+    kafka: KafkaSettings,
+    group: str,
+    topics: list[str],
+    sizes: SizeLimits,
+    transactional_id: str | None,
 ) -> Iterator[AtLeastOnce]:
     """Join the workers' group. With a transactional id, deliver exactly once."""
     with (
         closing(open_producer(kafka, sizes, transactional_id)) as producer,
-        closing(open_consumer(kafka, names.worker_group, [names.documents])) as consumer,
+        closing(open_consumer(kafka, group, topics)) as consumer,
     ):
         delivery = (ExactlyOnce if transactional_id else AtLeastOnce)(consumer, producer)
         try:

@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 
 from textcls.errors import TextclsError
@@ -13,6 +14,7 @@ from workers.kafka import settings_after
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, Producer, TooLargeError
 from workers.messages.records import Batch, Offsets, Partition
+from workers.messages.schemas import RegistryError
 from workers.messages.tasks import MAIN
 from workers.runtime.endpoints import Health
 from workers.scoring.reporter import MAX_TERMS, Scored
@@ -45,7 +47,7 @@ class Worker:
         self._settings, self._tasks, self._reloader = settings, tasks, tasks.main.reloader
         self._stop = stop
         self._names, self._kafka = settings.names, settings.kafka
-        self._labeller = Labeller(settings.labelling)
+        self._labeller = Labeller(settings.labelling, settings.names)
         self._probe = KafkaProbe(settings.kafka, settings.names)
         # Kept across connections, so that each aborts what the one before left open.
         self._transactional_id = (
@@ -85,7 +87,7 @@ class Worker:
             while not self._stop.is_set():
                 try:
                     self._connect_and_label()
-                except KafkaError as error:
+                except (KafkaError, RegistryError) as error:
                     self._back_off(error)
 
     def _wait_for_servers_and_model(self) -> None:
@@ -112,14 +114,18 @@ class Worker:
     def _connect_and_label(self) -> None:
         kafka = self._kafka
         self._last_progress = time.monotonic()
-        stated = self._probe.limits = prepare_topics(kafka, self._names)
-        self._record_losses()
+        self._labeller.prepare(Batch())
+        sources, stated = self._probe.sources, self._probe.limits = prepare_topics(
+            kafka, self._names
+        )
+        self._record_losses(sources)
         sizes = self._ceilings.producer_limits(stated)
-        with open_delivery(kafka, self._names, sizes, self._transactional_id) as delivery:
+        group, probe = self._names.worker_group, self._probe
+        with open_delivery(kafka, group, sources, sizes, self._transactional_id) as delivery:
             log.info("connected to Kafka", extra={"client": kafka.kafka_client})
             settled = time.monotonic() + (_SETTLE_SECONDS if self._failures_in_a_row else 0)
-            # A producer's limits are fixed, so new ones take a new connection.
-            while not self._stop.is_set() and self._probe.limits == stated:
+            # A client's topics and limits are fixed, so new ones take a new connection.
+            while not self._stop.is_set() and (probe.sources, probe.limits) == (sources, stated):
                 batch = delivery.consumer.poll(self._settings.delivery.batch_size, _POLL_SECONDS)
                 self._last_progress, self.metrics.last_poll = time.monotonic(), time.time()
                 self._note_assignment(delivery.consumer.assignment())
@@ -133,12 +139,12 @@ class Worker:
                 elif self._last_progress >= settled:
                     self._failure = None
 
-    def _record_losses(self) -> None:
+    def _record_losses(self, sources: list[str]) -> None:
         """The first commit will hide what retention took, and no monitor may have seen it."""
         names, group = self._names, self._names.worker_group
 
         def note(ledger: Ledger) -> Ledger:
-            ledger.note_retention(cluster.lag(group, [names.documents]))
+            ledger.note_retention(cluster.lag(group, sources))
             return ledger
 
         if self._reloader.redis_up:
@@ -158,16 +164,17 @@ class Worker:
         counts: Counter[str] = Counter()
         to_count: list[tuple[str, Scored]] = []
         terms_kept: Counter[str] = Counter()
-        timestamps, topic = batch.timestamps, self._names.documents
-        topic_id = delivery.consumer.topic_ids[topic] or ""
+        timestamps = batch.timestamps
+        self._labeller.prepare(batch)
         delivery.begin(offsets)
-        for start in range(0, len(batch), _SLICE):
+        for part in _slices(batch):
+            topic = part.topics[0]
+            topic_id = delivery.consumer.topic_ids[topic] or ""
             wanting = [
                 name
                 for name in serving
                 if tasks[name].reporter.wants_counts and terms_kept[name] < MAX_TERMS
             ]
-            part = batch[start : start + _SLICE]
             output = self._labeller.label(part, serving, limits, keep_terms=bool(wanting))
             self._send(output, delivery.producer)
             counts.update(output.counts)
@@ -196,6 +203,8 @@ class Worker:
             producer.send(names.review, *zip(*output.reviews, strict=True))
         if output.dead_letters:
             producer.send(names.dead_letters, *zip(*output.dead_letters, strict=True))
+        for topic, records in output.copies.items():
+            producer.send(topic, *zip(*records, strict=True))
 
     def _note_assignment(self, assignment: set[Partition]) -> None:
         if assignment != self._assignment:
@@ -204,11 +213,15 @@ class Worker:
             self.metrics.rebalances += 1
             log.info("partitions changed", extra={"partitions": sorted(p for _, p in assignment)})
 
-    def _back_off(self, error: KafkaError) -> None:
-        self._failure, self._kafka = str(error), settings_after(error, self._kafka)
+    def _back_off(self, error: KafkaError | RegistryError) -> None:
+        self._failure = str(error)
+        if isinstance(error, KafkaError):
+            self._kafka = settings_after(error, self._kafka)
+            self.metrics.kafka_errors += 1
+        else:
+            self.metrics.registry_errors += 1
         # Retrying a refusal repeats the writes that were taken, so only refusals lengthen the wait.
         self._failures_in_a_row = self._failures_in_a_row + 1 if self._probe.up else 1
-        self.metrics.kafka_errors += 1
         self._note_assignment(set())
         log.warning("starting again from the last commit", extra={"error": self._failure})
         seconds = min(0.1 * 2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF)
@@ -218,3 +231,9 @@ class Worker:
         if topic and stated and self._failures_in_a_row > 1 and self._ceilings.lower(topic, stated):
             seconds = 0.1
         self._stop.wait(seconds)
+
+
+def _slices(batch: Batch) -> Iterator[Batch]:
+    """Each is from one topic."""
+    for part in batch.by_topic():
+        yield from (part[start : start + _SLICE] for start in range(0, len(part), _SLICE))

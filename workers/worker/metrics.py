@@ -26,7 +26,7 @@ class WorkerMetrics(Collector):
     def __init__(
         self, tasks: PerTask[WorkerTask], probe: KafkaProbe, health: Callable[[], Health]
     ) -> None:
-        self.kafka_errors = 0
+        self.kafka_errors = self.registry_errors = 0
         self.rebalances = 0
         self.partitions = 0
         self.last_poll = 0.0
@@ -64,6 +64,9 @@ class WorkerMetrics(Collector):
         )
         yield CounterMetricFamily(
             "textcls_kafka_errors", "Failures that forced a reconnection.", self.kafka_errors
+        )
+        yield CounterMetricFamily(
+            "textcls_schema_registry_errors", "Failures of the registry.", self.registry_errors
         )
         yield CounterMetricFamily(
             "textcls_assignment_changes", "Changes in this worker's partitions.", self.rebalances

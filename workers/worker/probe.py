@@ -18,13 +18,14 @@ log = logging.getLogger(__name__)
 
 
 class KafkaProbe(Background):
-    """Also keeps `limits` fresh, once the worker has set them."""
+    """Also keeps `limits` and `sources` fresh, once the worker has set them."""
 
     def __init__(self, kafka: KafkaSettings, names: Names) -> None:
         super().__init__("probe", _INTERVAL)
         self.has_answered = False
         self.failure: str | None = None
         self.limits: OutputLimits | None = None
+        self.sources: list[str] | None = None
         self._cluster = Cluster(replace(kafka, kafka_timeout=min(kafka.kafka_timeout, _PATIENCE)))
         self._names = names
         self._steps = 0
@@ -40,6 +41,8 @@ class KafkaProbe(Background):
             gc.collect()
         try:
             self._cluster.partitions(self._names.documents)
+            if self.sources:
+                self.sources = self._cluster.document_topics(self._names)
             if self.limits and self._steps % _LIMITS_STEPS == 0:
                 limits = OutputLimits(*map(self._cluster.size_limit, self._names.outputs))
                 # An outage would pass for topics that won't tell their limits.

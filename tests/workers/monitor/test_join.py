@@ -240,3 +240,23 @@ def test_fields_that_the_monitor_does_not_use_may_hold_anything():
     bare = {"id": 1, "label": None, "model": "m1", "other": {"model": "m2", "label": "a"}}
     records = decode_labels(encoded([bare, bare | odd, bare | {"id": None}, bare | {"known": 2}]))
     assert [record.review for record in records] == [None, "by hand"]
+
+
+def test_topics_may_share_ids_and_feedback_names_one_only_where_it_must(join, redis):
+    join.labels(label(1, "a", topic="x"), label(1, "b", topic="y"), label(2, "c", topic="y"))
+    outcomes = Joining(redis).feedback(
+        {"id": 1, "topic": "x", "label": "a"},
+        {"id": 1, "topic": "y", "label": "c"},
+        {"id": 2, "label": "c"},
+        {"id": 1, "label": "b"},
+        {"id": 3, "topic": "x", "label": "b"},
+    )
+    assert outcomes == {"matched": 3, "waiting": 2}
+    join.labels(label(3, "b", topic="x"))
+    assert join.confusion() == {("a", "a"): 1, ("c", "b"): 1, ("c", "c"): 1, ("b", "b"): 1}
+    assert join.unmatched() == 1
+
+
+def test_a_field_called_topic_means_nothing_where_labels_have_none(join):
+    join.labels(label(1, "a"))
+    assert join.feedback({"id": 1, "topic": "sport", "label": "a"}) == {"matched": 1}
