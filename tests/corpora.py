@@ -8,7 +8,7 @@ import random
 import warnings
 from pathlib import Path
 
-from textcls.documents import Document
+from textcls.documents import Document, to_truth
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "workers" / "demo" / "sample_news.jsonl"
@@ -17,11 +17,17 @@ SINGLE_LABEL = (
     *("thucnews_titles", "sogou_reduced", "fudan", "newsgroups20", "waimai"),
     *("fewclue_tnews", "fewclue_iflytek"),
 )
+MULTI_LABEL = "duee", "reuters90", "goemotions"
 
 
 def as_documents(rows):
     return [
-        Document(row.get("text", ""), row.get("title", ""), id=row.get("id"), label=row["label"])
+        Document(
+            row.get("text", ""),
+            row.get("title", ""),
+            id=row.get("id"),
+            label=to_truth(row["label"]),
+        )
         for row in rows
     ]
 
@@ -39,6 +45,28 @@ def sample_rows(split):
     return {"train": rows[len(rows) // 4 :], "test": rows[: len(rows) // 4]}[split]
 
 
+def tagged_rows(split):
+    """The sample's rows with lists of labels: every third is joined to the one after it."""
+    rows = [row | {"label": [row["label"]]} for row in sample_rows(split)]
+    for row, other in zip(rows[::3], rows[1::3], strict=False):
+        row |= {
+            "text": row["text"] + other["text"],
+            "label": sorted({*row["label"], *other["label"]}),
+        }
+    return rows
+
+
+def in_tree(rows):
+    """Put the classes under two parents, as "A/体育"."""
+    classes = sorted({row["label"] for row in sample_rows("train")})
+    paths = {name: f"{'AB'[number % 2]}/{name}" for number, name in enumerate(classes)}
+    return [
+        row | {"label": paths[label] if isinstance(label, str) else [paths[c] for c in label]}
+        for row in rows
+        for label in [row["label"]]
+    ]
+
+
 def shared_rows(corpus, split):
     """Return a public corpus's "train" or "test" rows, or None if it isn't on this machine."""
     path = SHARED / corpus / f"{split}.jsonl.gz"
@@ -47,15 +75,19 @@ def shared_rows(corpus, split):
     return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
 
 
-def train_fast(rows):
+def train_fast(rows, **options):
     from textcls.training import train
 
-    return train(as_documents(rows), preset="fast")
+    return train(as_documents(rows), preset="fast", **options)
 
 
 @functools.cache
 def sample_model(name):
-    """Train "full"; "weak", on a fifth of the rows; "fewer", less a class; or "many", with 120."""
+    """Train "full"; "weak", on a fifth of the rows; "fewer", less a class; "many", with 120;
+    "tagged", with several labels; or "tree" and "tagged tree", with a hierarchy."""
+    if name in ("tagged", "tree", "tagged tree"):
+        rows = (tagged_rows if "tagged" in name else sample_rows)("train")
+        return train_fast(in_tree(rows), hierarchy="/") if "tree" in name else train_fast(rows)
     rows = sample_rows("train")
     if name == "many":
         rows.sort(key=lambda row: row["label"])

@@ -12,6 +12,7 @@ import msgspec
 import tomli_w
 from msgspec import Meta, inspect
 
+from textcls.documents import to_label
 from textcls.errors import ConfigError
 lazy from textcls.files import read_text
 
@@ -20,6 +21,7 @@ Repeats = Annotated[int, Meta(ge=1, le=100_000)]
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 Multiplier = Annotated[float, Meta(ge=0, le=100)]
 Strength = Annotated[float, Meta(ge=0, le=2)]
+Target = Annotated[float, Meta(ge=0, lt=1)]
 View = Literal[
     "words", "characters", "bigrams", "punctuation", "pairs", "stems", "subwords", "tags"
 ]
@@ -154,7 +156,7 @@ class Config(Section, frozen=True):
     smooth: bool = True
     folds: Annotated[int, Meta(ge=2, le=100)] = 5
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
-    min_precision: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    min_precision: Target = 0.0
     terms: Terms = Terms()
     dictionaries: Dictionaries = Dictionaries()
     factors: Factors = Factors()
@@ -163,6 +165,10 @@ class Config(Section, frozen=True):
     stacker: Stacker = Stacker()
     max_unfamiliar: Annotated[float, Meta(ge=0, le=0.5)] = 0.003
     hierarchy: str = ""  # what parts the steps of a label's path
+    min_recall: Target = 0.0
+    # These stand in for the targets above, for the classes that they name.
+    class_precision: dict[str, Target] = msgspec.field(default_factory=dict)
+    class_recall: dict[str, Target] = msgspec.field(default_factory=dict)
 
     @property
     def uses_unlabelled(self) -> bool:
@@ -192,6 +198,25 @@ def changed(config: Config, changes: Mapping[str, Any]) -> Config:
         section, _, name = key.rpartition(".")
         (values.setdefault(section, {}) if section else values)[name] = value
     return to_config(values)
+
+
+type Targets = float | Mapping[str, float]  # for all classes, or by class with "*" for the rest
+
+
+def with_policy(
+    config: Config,
+    min_precision: Targets | None = None,
+    min_recall: Targets | None = None,
+    max_unfamiliar: float | None = None,
+) -> Config:
+    """Return a copy with each part of the policy that is given replaced whole."""
+    changes: dict[str, Any] = {} if max_unfamiliar is None else {"max_unfamiliar": max_unfamiliar}
+    for measure, given in (("precision", min_precision), ("recall", min_recall)):
+        if given is not None:
+            named = given if isinstance(given, Mapping) else {"*": given}
+            by_class = {to_label(name): target for name, target in named.items()}
+            changes |= {f"min_{measure}": by_class.pop("*", 0), f"class_{measure}": by_class}
+    return changed(config, changes)
 
 
 def model_names(config: Config) -> list[str]:

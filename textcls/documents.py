@@ -97,6 +97,11 @@ def label_set(truth: Truth | None) -> tuple[str, ...]:
     return (truth,) if isinstance(truth, str) else truth or ()
 
 
+def spell_truth(truth: Truth | None) -> str:
+    """Spell labels for people, and as a cell that reads back the same."""
+    return "[]" if truth == () else "|".join(label_set(truth))
+
+
 def lineage(label: str, separator: str | None) -> list[str]:
     """List a path's nodes, from the top down to the label itself.
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "predict": ("textcls", "Label the documents of a file."),
     "evaluate": ("textcls", "Measure a model on labelled documents."),
     "explain": ("textcls", "Show the terms for and against a text's label."),
+    "adjust": ("textcls", "Set precision or recall targets and keyword rules, without training."),
     "suggest": ("textcls", "Choose the rows most worth labelling."),
     "check": ("textcls", "Find mislabelled rows and other faults of a training file."),
     "demo": ("workers", "Run the whole pipeline on this machine."),

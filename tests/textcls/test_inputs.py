@@ -135,7 +135,7 @@ def test_labels_keep_their_spelling_through_a_file(tmp_path):
         (["足球", b"ball"], ["a", "b"], "bytes"),
         (["足球", "股票", "电影"], ["a", "a", None], "every label is 'a'"),
         (["足球", "股票"], [math.nan, None], "no labelled documents"),
-        (["足球", "股票"], [["a", "b"], ["c"]], "only one label"),
+        (["足球", "股票"], [["a", ["b"]], ["c"]], "not a list"),
         (["", "！"] * 3, ["a", "b"] * 3, "term|word|text"),
         ([f"w{n}" for n in range(2001)], range(2001), "2,000"),
     ],

@@ -9,9 +9,10 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson, LabelledPaths
-from textcls.documents import Document
+from textcls.documents import Document, spell_truth
 from textcls.errors import InputError
 from textcls.inputs.formats import read_batches
+from textcls.inputs.labelled import settle_labels
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import console, counted, percent, stage_progress, table
 lazy from textcls.curation.findings import Findings, Place, Row, check_documents
@@ -57,6 +58,9 @@ def _read(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Place], lis
             if document.label is not None and document.excerpt(1):
                 places.append((batch.file, place))
                 documents.append(document)
+    if not settle_labels(documents, options):
+        kept = [index for index, each in enumerate(documents) if isinstance(each.label, str)]
+        places, documents = [places[index] for index in kept], [documents[index] for index in kept]
     if not documents:
         raise InputError("no row has both a text and one label; --label-column names the labels")
     if left_out := rows - len(documents):
@@ -72,14 +76,23 @@ def _lists(found: Findings, several_files: bool) -> dict[str, _List]:
         "Probably mislabelled rows": (
             ("Line", "Label", "Likelier", "Confidence", "Text"),
             [
-                (line(row), row.label, row.likelier, percent(row.confidence), _cut(row.text))
+                (
+                    line(row),
+                    *map(spell_truth, (row.label, row.likelier)),
+                    percent(row.confidence),
+                    _cut(row.text),
+                )
                 for row in found.mislabelled
             ],
         ),
         "Groups of near-duplicates": (
             ("Lines", "Labels", "Text"),
             [
-                (_some([*map(line, g.rows)]), _some(g.labels), _cut(g.rows[0].text))
+                (
+                    _some([*map(line, g.rows)]),
+                    _some([*map(spell_truth, g.labels)]),
+                    _cut(g.rows[0].text),
+                )
                 for g in found.near_duplicates
             ],
         ),

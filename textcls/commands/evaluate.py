@@ -9,7 +9,7 @@ import typer
 
 from textcls.commands.arguments import AsJson, LabelledPaths, ModelPath, check_output
 from textcls.evaluation.metrics import Scores
-from textcls.inputs.labelled import read_labelled
+from textcls.inputs.labelled import read_for
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import console, percent, printable, table
 lazy from textcls.evaluation.report import render_report
@@ -32,7 +32,7 @@ def evaluate(
         check_output(report, model_path, *data)
 
     model = read_model(model_path)
-    result = measure(model, read_labelled(data, options))
+    result = measure(model, read_for(model, data, options))
     if report is not None:
         names = ", ".join(path.name for path in data)
         page = render_report(result, model_name=model_path.name, data_name=names)
@@ -68,7 +68,17 @@ def _print(result: Evaluation) -> None:
             row("macro, with abstention", served.macro, best.documents),
         ]
     console().print(table(header, rows))
+    if result.levels:
+        levels = [
+            [*row(f"level {depth}", level.micro, level.documents), percent(level.coverage)]
+            for depth, level in enumerate(result.levels, 1)
+        ]
+        print()
+        console().print(table(["with abstention", *header[1:5], "coverage"], levels))
+    accuracy = f"Accuracy {percent(best.accuracy)}"
+    if result.model.multi_label:
+        accuracy = f"Micro-F1 {percent(best.micro.f1)}, all labels right {percent(best.accuracy)}"
     print(
-        f"\nAccuracy {percent(best.accuracy)}, coverage {percent(served.coverage)}, "
+        f"\n{accuracy}, coverage {percent(result.answered)}, "
         f"calibration error {result.calibration_error:.3f} (model {result.model.version})"
     )

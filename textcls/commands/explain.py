@@ -26,6 +26,7 @@ _NO_LABEL = frozendict(
     empty="it is empty",
     no_known_terms="no term is known",
     unfamiliar="it is unlike the training text",
+    forbidden="the rules forbid every label",
 )
 _BAR = 16
 _EXCERPT = 80
@@ -79,12 +80,15 @@ def _print(document: Document, explanation: Explanation) -> None:
     if reason in _NO_LABEL:
         out.print(f"No label: {_NO_LABEL[reason]}.\n")
         return
-    others = [f"{printable(label)} {percent(p)}" for label, p in explanation.top_labels[1:3]]
+    rest = [each for each in explanation.top_labels if each[0] != explanation.label]
+    others = [f"{printable(label)} {percent(p)}" for label, p in rest[:2]]
     out.print(
         Text.assemble(
             (f"{printable(explanation.label)} {percent(explanation.confidence)}", "bold"),
             f"  then {', '.join(others)}",
             "  (too unsure: the worker would abstain)" if reason else "",
+            "  (no label applies)" if explanation.labels == {} else "",
+            f'  (by the rule "{printable(explanation.rule)}")' if explanation.rule else "",
         )
     )
     sides = (explanation.supporting, explanation.opposing)
@@ -100,4 +104,7 @@ def _print(document: Document, explanation: Explanation) -> None:
     for supporting, opposing in zip_longest(*sides):
         grid.add_row(*cells(supporting, "green"), *cells(opposing, "red"))
     out.print(grid)
+    for label, words in (explanation.labels or {}).items():
+        if label != explanation.label:
+            out.print(printable(f"Also {label}: {', '.join(word for word, _ in words)}"))
     out.print(f"Keywords: {', '.join(printable(word) for word, _ in explanation.keywords)}\n")

@@ -74,7 +74,8 @@ def predict(
     labelled = set_aside = 0
     with ExitStack() as stack:
         file = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
-        writer = make_writer(file, LabelColumns(settings, split_names(options.copy_columns)))
+        columns = LabelColumns(model, settings, split_names(options.copy_columns))
+        writer = make_writer(file, columns)
         stack.callback(writer.finish)
         aside = stack.enter_context(bad_rows.open("wb")) if bad_rows else None
         show = stack.enter_context(_progress(is_wanted=output is not None))

@@ -55,7 +55,7 @@ def suggest(
 
     model, left_out = read_model(model_path), Counter[str]()
     batches = read_batches(labelled, labelled=True) if labelled else ()
-    done = (document for batch in batches for document in batch.documents if document.label)
+    done = (each for batch in batches for each in batch.documents if each.label is not None)
     rows = _rows(files, options, kind in _SHEETS, left_out)
     try:
         chosen = suggest_documents(model, rows, count, labelled=done, left_out=left_out)

@@ -10,11 +10,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from textcls.commands.arguments import LabelledPaths, check_output
-from textcls.documents import Document
+from textcls.commands.arguments import (
+    LabelledPaths,
+    MaxUnfamiliar,
+    MinPrecision,
+    MinRecall,
+    check_output,
+    to_targets,
+)
+from textcls.documents import Document, label_set
 from textcls.errors import ConfigError, InputError, quote_all
 from textcls.inputs.formats import read_batches
-from textcls.inputs.labelled import read_training
+from textcls.inputs.labelled import Labelling, read_corpus
 from textcls.inputs.names import CONTENT
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import percent, printable, stage_progress
@@ -45,38 +52,50 @@ def train(
         Literal["fast", "default", "best"],
         typer.Option(help="How far to search for features and models."),
     ] = "default",
-    min_precision: Annotated[
-        float | None,
-        typer.Option(help="Abstain where needed to reach this precision, such as 0.95."),
-    ] = None,
-    max_unfamiliar: Annotated[
-        float | None,
+    multi_label: Annotated[
+        bool | None,
         typer.Option(
-            min=0,
-            max=0.5,
-            help="The share of ordinary text that may be abstained on as unfamiliar; "
-            "0 turns the check off. [default: 0.003]",
+            "--multi-label/--single-label",
+            help="Whether a document may have several labels. "
+            "[default: if at least 2% of the rows do]",
+            show_default=False,
         ),
     ] = None,
+    hierarchy: Annotated[
+        str | None, typer.Option(metavar="SEP", help="Read labels as paths, such as a/b for /.")
+    ] = None,
+    min_precision: MinPrecision = None,
+    min_recall: MinRecall = None,
+    max_unfamiliar: MaxUnfamiliar = None,
     write_config: Annotated[
         Path | None, typer.Option(help="Also write what was chosen, as a config.")
     ] = None,
 ) -> None:
     """Train a model. Without --config, features and models are chosen by cross-validation."""
-    if min_precision is not None and not 0 < min_precision < 1:
-        raise ConfigError(f"--min-precision must be between 0 and 1, not {min_precision:g}")
+    precision = to_targets("--min-precision", min_precision)
+    recall = to_targets("--min-recall", min_recall)
     check_output(output, *data, *unlabelled or (), vectors, config)
     if write_config is not None:
         check_output(write_config, *data, *unlabelled or (), vectors, output)
 
     started = time.monotonic()
     given = None if config is None else configs.read_config(config)
-    documents, without_labels = read_training(data, options)
-    classes = sorted({str(document.label) for document in documents})
+    separator = hierarchy or (given.hierarchy if given else None)
+    documents, without_labels, has_several = read_corpus(
+        data, options, Labelling(multi_label, separator), uses_unlabelled=True
+    )
+    classes = sorted({label for document in documents for label in label_set(document.label)})
+    if hierarchy and not any(hierarchy in label for label in classes):
+        raise ConfigError(f"no label holds the --hierarchy {hierarchy!r}: {quote_all(classes, 5)}")
     found = f"{len(documents):,} documents in {len(classes):,} classes: {quote_all(classes)}"
     if without_labels:
         found += f", and {len(without_labels):,} without a label"
     print(printable(f"Read {found}"), file=sys.stderr)
+    if has_several:
+        share = sum(len(label_set(each.label)) > 1 for each in documents) / len(documents)
+        print(f"Multi-label: {percent(share)} of the rows have several labels", file=sys.stderr)
+    else:
+        print("Single-label: each document gets one class", file=sys.stderr)
     text = chain(without_labels, *(_read_unlabelled(path, options) for path in unlabelled or ()))
 
     with stage_progress() as progress:
@@ -86,7 +105,10 @@ def train(
             vectors=vectors,
             config=given,
             preset=preset,
-            min_precision=min_precision,
+            multi_label=has_several,
+            hierarchy=hierarchy,
+            min_precision=precision,
+            min_recall=recall,
             max_unfamiliar=max_unfamiliar,
             progress=progress,
         )
@@ -116,12 +138,16 @@ def _read_unlabelled(path: Path, options: ReadOptions) -> Iterator[Document]:
 
 
 def _describe(model: Model) -> None:
-    profile, min_precision = model.profile, model.config.min_precision
+    profile, config = model.profile, model.config
     for note in profile.notes:
         print(f"  {printable(note)}")
+    if profile.f1 is not None:
+        print(f"Micro-F1 in cross-validation: {percent(profile.f1)}")
+        return
     print(f"Accuracy in cross-validation: {percent(profile.accuracy)}")
-    if min_precision:
+    if config.min_precision or config.class_precision:
+        at = f"a precision of {percent(config.min_precision)}"
         print(
-            f"Coverage at a precision of {percent(min_precision)}: {percent(profile.coverage)} "
-            "of documents get a label."
+            f"Coverage at {'these targets' if config.class_precision else at}: "
+            f"{percent(profile.coverage)} of documents get a label."
         )

@@ -12,12 +12,15 @@ import numpy as np
 lazy from sklearn.metrics import roc_auc_score
 
 from textcls.curation.duplicates import first_copies, signatures
-from textcls.documents import Document, Id
-from textcls.kernels.arrays import F32, I64
+from textcls.documents import Document, Id, Truth, label_set, truth_of
+from textcls.features.labels import flag_labels, pairs_of
+from textcls.inputs.label_sets import is_multi_label
+from textcls.kernels.arrays import F32, I64, Bool
 from textcls.training import cross_validate
 from textcls.training.fit import Progress
 
 type Place = tuple[str, int | str]  # a file, and a line of it
+type _Doubt = tuple[int, list[int], float, float]  # a row, likelier labels, confidence, odds
 
 _EXCERPT = 200
 # A label is doubted if another is this many times as likely.
@@ -32,18 +35,18 @@ class Row(msgspec.Struct):
     file: str
     line: int | str  # or a file's name in a folder; from Python, the position counted from 0
     id: Id | None
-    label: str
+    label: Truth
     text: str  # its beginning
 
 
 class Mislabelled(Row):
-    likelier: str
+    likelier: Truth
     confidence: float  # in the likelier label
     odds: float  # how many times as likely that is as the row's own label
 
 
 class Duplicates(msgspec.Struct):
-    labels: list[str]  # more than one is a contradiction
+    labels: list[Truth]  # more than one is a contradiction
     rows: list[Row]
 
 
@@ -75,54 +78,81 @@ def check_documents(
     places: Sequence[Place] | None = None,
     progress: Progress | None = None,
 ) -> Findings:
+    places = places or [("", index) for index in range(len(documents))]
+    if not (multi_label := is_multi_label(documents)):
+        kept = [index for index, each in enumerate(documents) if isinstance(each.label, str)]
+        documents, places = [documents[index] for index in kept], [places[index] for index in kept]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "these classes have under")  # `too_small` says so
-        names, probabilities = cross_validate(documents, progress=progress)
-    numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-    labels = np.array([numbers[str(document.label)] for document in documents], np.int64)
-    scores, sizes = np.log(np.maximum(probabilities, 1e-30)), np.bincount(labels)
+        names, probabilities = cross_validate(documents, multi_label=multi_label, progress=progress)
+    members = flag_labels([document.label for document in documents], names)
+    scores, sizes = np.log(np.maximum(probabilities, 1e-30)), members.sum(axis=0)
     confusion = np.zeros((len(names), len(names)), np.int64)
-    np.add.at(confusion, (labels, scores.argmax(axis=1)), 1)
+    rows, labels = pairs_of(members)
+    # A label beside the likeliest one is not confused with it.
+    best = scores.argmax(axis=1)[rows]
+    np.add.at(confusion, (labels, np.where(members[rows, best], labels, best)), 1)
 
     def row(index: int) -> Row:
-        document, place = documents[index], ("", index) if places is None else places[index]
-        return Row(*place, document.id, names[labels[index]], document.excerpt(_EXCERPT))
+        document = documents[index]
+        return Row(*places[index], document.id, document.label or (), document.excerpt(_EXCERPT))
 
     typos = sorted(_typos(names, confusion), key=lambda typo: -typo.rows)
     misspelled = {typo.label for typo in typos}
     # A typo is fixed once for the whole class, so its rows and its likeness are not listed again.
     checked = (sizes >= _FEWEST_ROWS) & [name not in misspelled for name in names]
-    scores[:, [numbers[name] for name in misspelled]] = -np.inf
+    scores[:, [name in misspelled for name in names]] = -np.inf
+    doubts = (_doubted_flags if multi_label else _doubted)(scores, members, checked)
     mislabelled = [
         Mislabelled(
             **msgspec.structs.asdict(row(index)),
-            likelier=names[likelier],
-            confidence=round(float(probabilities[index, likelier]), 4),
+            likelier=truth_of(names[label] for label in likelier),
+            confidence=round(confidence, 4),
             odds=round(odds, 1),
         )
-        for index, likelier, odds in _doubted(scores, labels, np.flatnonzero(checked[labels]))
+        for index, likelier, confidence, odds in doubts
     ]
     groups = [list(map(row, group)) for group in _groups(documents)]
-    duplicates = [Duplicates(sorted({each.label for each in group}), group) for group in groups]
+    duplicates = [
+        Duplicates(sorted({each.label for each in group}, key=label_set), group) for group in groups
+    ]
     return Findings(
         len(documents),
         mislabelled,
         sorted(duplicates, key=lambda group: (len(group.labels) == 1, -len(group.rows))),
         typos,
         sorted(
-            _confusable(names, scores, labels, confusion * np.outer(checked, checked)),
+            _confusable(names, scores, members, confusion * np.outer(checked, checked)),
             key=lambda pair: pair.separation,
         ),
         {n: int(s) for n, s in zip(names, sizes, strict=True) if s < _FEWEST_ROWS},
     )
 
 
-def _doubted(scores: F32, labels: I64, rows: I64) -> Iterator[tuple[int, int, float]]:
+def _doubted(scores: F32, members: Bool, checked: Bool) -> Iterator[_Doubt]:
     """Rank by odds: a label's own probability is also low where the text just says little."""
-    best = scores.argmax(axis=1)
+    labels, best = members.argmax(axis=1), scores.argmax(axis=1)
+    rows = np.flatnonzero(checked[labels])
     gaps = scores[rows, best[rows]] - scores[rows, labels[rows]]
-    for at in np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps >= log(_LEAST_ODDS))]:
-        yield int(rows[at]), int(best[rows[at]]), float(np.exp(gaps[at]))
+    for at in _largest(gaps):
+        row = int(rows[at])
+        yield row, [best[row]], float(np.exp(scores[row].max())), float(np.exp(gaps[at]))
+
+
+def _doubted_flags(scores: F32, members: Bool, checked: Bool) -> Iterator[_Doubt]:
+    """Rank by the odds against a row's most doubtful label, be that one too many or too few."""
+    odds_for = scores - np.log(np.maximum(-np.expm1(scores), 1e-7))
+    against = np.where(checked, np.where(members, -odds_for, odds_for), 0)
+    for row in _largest(against.max(axis=1)):
+        odds = float(np.exp(against[row].max()))
+        likelier = members[row] ^ (against[row] >= log(_LEAST_ODDS))
+        yield row, np.flatnonzero(likelier).tolist(), odds / (1 + odds), odds
+
+
+def _largest(log_odds: F32) -> list[int]:
+    doubted = np.count_nonzero(log_odds >= log(_LEAST_ODDS))
+    rows: list[int] = np.argsort(-log_odds, kind="stable")[:doubted].tolist()
+    return rows
 
 
 def _groups(documents: Sequence[Document]) -> list[list[int]]:
@@ -177,15 +207,17 @@ def _is_slip(name: str, other: str) -> bool:
 
 
 def _confusable(
-    names: Sequence[str], scores: F32, labels: I64, confusion: I64
+    names: Sequence[str], scores: F32, members: Bool, confusion: I64
 ) -> Iterator[Confusable]:
     """Errors alone would also name any small class beside a large one, so rank the rows too."""
-    sizes = np.bincount(labels)
+    sizes = members.sum(axis=0)
     mixed = confusion >= _LEAST_MIXED * sizes[:, None]
     large = sizes >= _FEWEST_TO_COMPARE
     for first, second in np.argwhere(np.triu(mixed | mixed.T, 1) & np.outer(large, large)):
-        rows = np.flatnonzero((labels == first) | (labels == second))
+        rows = np.flatnonzero(members[:, first] != members[:, second])
+        if members[rows, first].all() or members[rows, second].all():
+            continue  # one comes only with the other
         leaning = scores[rows, first] - scores[rows, second]
-        separation = float(roc_auc_score(labels[rows] == first, leaning))
+        separation = float(roc_auc_score(members[rows, first], leaning))
         if separation <= _MOST_SEPARATION:
             yield Confusable((names[first], names[second]), round(separation, 3))

@@ -10,7 +10,7 @@ lazy from openpyxl import Workbook
 lazy from openpyxl.styles import Alignment, Font
 lazy from openpyxl.worksheet.datavalidation import DataValidation
 
-from textcls.documents import Document
+from textcls.documents import Document, spell_truth
 lazy from textcls.curation.suggestions import Suggestion
 
 # What a spreadsheet would run as a formula, or rewrite as a number or a date. A tab that
@@ -75,7 +75,7 @@ def as_workbook(suggestions: Sequence[Suggestion], classes: Sequence[str]) -> by
 def _table(suggestions: Sequence[Suggestion]) -> Iterator[list[str]]:
     rows = [
         {"id": str(s.document.id), "title": s.document.title, "text": _body(s.document)}
-        | {"predicted": s.predicted}
+        | {"predicted": spell_truth(s.predicted)}
         | _copied(s.document)
         for s in suggestions
     ]

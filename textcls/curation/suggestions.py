@@ -15,7 +15,7 @@ import numpy as np
 lazy from sklearn.preprocessing import normalize
 
 from textcls.curation.duplicates import first_copies, signatures
-from textcls.documents import Document
+from textcls.documents import Document, Truth
 from textcls.errors import ConfigError, InputError
 from textcls.kernels.arrays import F64, I64
 from textcls.model.fitted import Model
@@ -37,9 +37,9 @@ _JUNK = frozendict(
 class Suggestion(NamedTuple):
     position: int  # among the documents, counted from 0
     document: Document
-    predicted: str
+    predicted: Truth
     confidence: float
-    doubt: float  # 1 less the lead of the likeliest label over the next
+    doubt: float  # from 0 to 1
 
 
 def suggest_documents(
@@ -94,14 +94,14 @@ class _Shortlist:
             self._left_out["labelled already"] += len(done)
             rows = [row for row in rows if row[1].label is None]
         found = self._model.classify([document for _, document in rows])
-        first, doubt = found.probabilities.max(axis=1), doubts(self._model, found)
+        doubt, answers = doubts(self._model, found), self._model.answers(found, abstain=False)
         wanted = doubt > self._least_doubt
         for abstention, why in _JUNK.items():
             junk = found.abstention == abstention
             self._left_out[why] += int(junk.sum())
             wanted &= ~junk
         for row in np.flatnonzero(wanted).tolist():
-            label, confidence = self._model.labels[found.best[row]], round(float(first[row]), 4)
+            label, confidence = answers[row] or (), round(float(found.confidence[row]), 4)
             self._rows.append(Suggestion(*rows[row], label, confidence, float(doubt[row])))
         # A trim also sorts the labelled rows' signatures, so more of those make it rarer.
         if len(self._rows) > 2 * self._size + _BATCH + sum(map(len, self._labelled)) // 16:

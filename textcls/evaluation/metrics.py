@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from textcls.documents import Truth, label_set
+from textcls.documents import Truth, label_set, lineage
 
 # How many documents had each (true labels, given labels). None is an abstention.
 # Counts that stand for a sample may be fractions.
@@ -123,6 +123,28 @@ def summarize(confusion: Confusion, labels: Iterable[str] = ()) -> Summary:
     for (truth, given), count in confusion.items():
         counts.add(truth, given, count)
     return counts.summary(labels)
+
+
+def summarize_levels(confusion: Confusion, separator: str) -> list[Summary]:
+    """Score each depth of a hierarchy, from the top, where a label counts as its node there.
+
+    An answer that stops short of a depth at which the document has a node is an abstention there.
+    A document whose true paths all end higher up says nothing of that depth.
+    """
+
+    def nodes_at(truth: Truth | None, depth: int) -> tuple[str, ...]:
+        paths = (lineage(label, separator) for label in label_set(truth))
+        return tuple({path[depth] for path in paths if len(path) > depth})
+
+    levels: list[Summary] = []
+    while any(nodes_at(truth, len(levels)) for truth, _ in confusion):
+        counts, depth = Counts(), len(levels)
+        for (truth, given), count in confusion.items():
+            true, said = nodes_at(truth, depth), nodes_at(given, depth)
+            if true or truth == ():
+                counts.add(true, said or (() if given == () else None), count)
+        levels.append(counts.summary())
+    return levels
 
 
 def count_pairs(truths: Iterable[Truth], given: Iterable[Truth | None]) -> Confusion:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from textcls.documents import Id
+from textcls.documents import Id, spell_truth
 from textcls.evaluation.charts import Axis, confusion_grid, thin
 from textcls.evaluation.metrics import ClassScores
 from textcls.evaluation.results import Evaluation, calibration_bins, coverage_curve
 from textcls.explain.explanations import Explanation, base_predictions, explain, top_terms
+from textcls.features.labels import are_true, flag_labels
 from textcls.terminal.printing import percent, printable
 
 _WORST_ERRORS = 20
@@ -49,6 +50,9 @@ def render_report(evaluation: Evaluation, *, model_name: str, data_name: str) ->
         data_name=data_name,
         best=evaluation.best,
         served=evaluation.with_abstention,
+        levels=evaluation.levels,
+        answered=evaluation.answered,
+        top_accuracy=float(right.mean()),
         classes=sorted(evaluation.best.classes.items(), key=lambda item: -_loss(item[1])),
         margin=_margin(accuracy, len(right)),
         calibration_error=evaluation.calibration_error,
@@ -79,10 +83,9 @@ def _margin(accuracy: float, documents: int) -> float:
 
 def _base_accuracies(evaluation: Evaluation) -> list[tuple[str, float]]:
     model, documents = evaluation.model, evaluation.documents
-    columns = {label: index for index, label in enumerate(model.labels)}
-    truths = np.array([columns.get(str(document.label), -1) for document in documents])
+    truths = flag_labels([document.label for document in documents], model.classes)
     accuracies = [
-        (name, float(np.mean(best == truths)))
+        (name, float(are_true(truths, best).mean()))
         for name, best in base_predictions(model, documents).items()
     ]
     return sorted(accuracies, key=lambda each: -each[1])
@@ -93,7 +96,7 @@ def _worst_errors(evaluation: Evaluation) -> list[_Error]:
     order = np.argsort(-evaluation.predictions.confidence[wrong], kind="stable")
     documents = [evaluation.documents[row] for row in wrong[order[:_WORST_ERRORS]]]
     return [
-        _Error(document.id, document.excerpt(110), document.label, explanation)
+        _Error(document.id, document.excerpt(110), spell_truth(document.label), explanation)
         for document, explanation in zip(
             documents, explain(evaluation.model, documents, top=4), strict=True
         )

@@ -2,16 +2,18 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from textcls.documents import Document
+from textcls.documents import Document, label_set, with_ancestors
 from textcls.errors import InputError, quote_all
-from textcls.evaluation.metrics import Confusion, Summary, count_pairs, summarize
+from textcls.evaluation.metrics import Confusion, Summary, count_pairs, summarize, summarize_levels
 from textcls.kernels.arrays import F32, F64, Bool
 from textcls.model.fitted import Model
 from textcls.model.predictions import Predictions
@@ -32,14 +34,21 @@ class Evaluation:
     model: Model
     documents: Sequence[Document]
     predictions: Predictions
-    right: Bool  # whether each document's best label is its true one
-    confusion: Confusion  # of the best label
+    right: Bool  # whether each document's best label is true
+    confusion: Confusion  # of single labels: each that was found, and each that was missed
     best: Summary
     with_abstention: Summary  # what the worker's messages would score
+    levels: list[Summary]  # the same at each depth of a hierarchy, from the top
 
     @property
     def calibration_error(self) -> float:
         return calibration_error(self.predictions.confidence, self.right)
+
+    @property
+    def answered(self) -> float:
+        """The share of documents whose message has a label."""
+        given, has_label = self.predictions.given, self.predictions.abstention == 0
+        return float((has_label if given is None else has_label & given.any(axis=1)).mean())
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -47,29 +56,45 @@ class Evaluation:
             **_to_json(self.best),
             "calibration_error": self.calibration_error,
             "with_abstention": _to_json(self.with_abstention),
+            "answered": self.answered,
+            **({"levels": list(map(_to_json, self.levels))} if self.levels else {}),
         }
 
 
 def evaluate(model: Model, documents: Sequence[Document]) -> Evaluation:
-    """Score the best label, and beside it the labels that remain after abstention."""
-    truths = [document.label for document in documents if isinstance(document.label, str)]
+    """Score the best labels, and beside them those that remain after abstention."""
+    truths = [document.label for document in documents if document.label is not None]
     if not documents or len(truths) < len(documents):
         raise InputError("evaluation needs documents that each have a label")
-    _check_labels(model, truths)
-    predictions = model.classify(documents)
-    best = [model.labels[index] for index in predictions.best.tolist()]
-    abstentions = predictions.abstention.tolist()
-    served = [None if why else label for label, why in zip(best, abstentions, strict=True)]
-    confusion = count_pairs(truths, best)
+    check_labels(model, documents)
+    predictions, separator = model.classify(documents), model.hierarchy
+    best = count_pairs(truths, model.answers(predictions, abstain=False))
+    served = count_pairs(truths, model.answers(predictions))
+    right = [
+        model.labels[label] in label_set(with_ancestors(truth, separator))
+        for truth, label in zip(truths, predictions.best.tolist(), strict=True)
+    ]
     return Evaluation(
         model,
         documents,
         predictions,
-        np.array([truth == label for truth, label in zip(truths, best, strict=True)]),
-        confusion,
-        summarize(confusion),
-        summarize(count_pairs(truths, served)),
+        np.array(right),
+        _between_labels(best),
+        summarize(best),
+        summarize(served),
+        summarize_levels(served, separator) if separator else [],
     )
+
+
+def _between_labels(confusion: Confusion) -> Confusion:
+    """Pair each true label with itself if it was given, and else with each that came instead."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    for (truth, given), count in confusion.items():
+        true, said = label_set(truth), label_set(given)
+        for label in true:
+            for other in [label] if label in said else set(said).difference(true):
+                pairs[label, other] += int(count)
+    return dict(sorted(pairs.items()))
 
 
 def calibration_bins(confidence: F32, right: Bool) -> list[Bin]:
@@ -100,10 +125,12 @@ def coverage_curve(confidence: F32, right: Bool) -> tuple[F64, F64, F64]:
     return thresholds[last], (last + 1) / len(right), np.cumsum(right[order])[last] / (last + 1)
 
 
-def _check_labels(model: Model, truths: list[str]) -> None:
-    unknown = set(truths).difference(model.labels)
-    count = sum(truth in unknown for truth in truths)
-    if count == len(truths):
+def check_labels(model: Model, documents: Sequence[Document]) -> None:
+    truths = [label_set(document.label) for document in documents]
+    found = set(chain.from_iterable(truths))
+    unknown = found.difference(model.labels)
+    count = sum(not unknown.isdisjoint(truth) for truth in truths)
+    if unknown and unknown == found:
         raise InputError(
             f"the documents' labels ({quote_all(sorted(unknown), 5)}) are none of the model's "
             f"({quote_all(model.labels, 5)}): check the model, and --label-column"

@@ -15,21 +15,24 @@ from textcls.kernels.arrays import F32, I64, U32
 from textcls.kernels.compiling import kernel
 from textcls.model.fitted import Model
 from textcls.model.predictions import Abstention, Predictions
-from textcls.text.batch import chunks
+from textcls.text.batch import Chunk, chunks
 
 # A model that is not linear is asked again without each term, so only the heaviest are tried.
 _TERMS_TRIED = 100
 _COMMON_TERMS = 20_000
 
 
-class Explanation(msgspec.Struct):
+class Explanation(msgspec.Struct, omit_defaults=True):
     label: str
     confidence: float
     top_labels: Weighted
     supporting: Weighted
     opposing: Weighted
     keywords: Weighted
-    reason: str | None = None  # why a label message would abstain
+    reason: str | None  # why a label message would abstain
+    rule: str | None = None  # the keyword that decided the label
+    # From a multi-label model: each label that applies, with the words for it.
+    labels: dict[str, Weighted] | None = None
 
 
 def explain(
@@ -45,35 +48,58 @@ def explain(
     With a `rank`, the words are those for and against the label so many places behind the first.
     """
     idf = model.idf if idf is None else idf
-    explanations = []
-    for chunk in chunks(documents):
-        reading = model.extractor.read(chunk)
-        ids = model.vocabulary.ids_of(reading.found.keys)
-        rows = model.extractor.count(reading, ids.copy(), len(model.vocabulary))
-        predictions = model.decide(reading, rows, chunk.truncated, idf, keep_terms=False)
-        explained = predictions.best
-        if rank:
-            explained = np.argsort(-predictions.probabilities, kind="stable")[:, rank].copy()
-        effects = _effects(model, rows, explained, idf)
+    return [each for chunk in chunks(documents) for each in _explain(model, chunk, idf, top, rank)]
+
+
+def _explain(model: Model, chunk: Chunk, idf: F32, top: int, rank: int) -> Iterator[Explanation]:
+    reading = model.extractor.read(chunk)
+    ids = model.vocabulary.ids_of(reading.found.keys)
+    rows = model.extractor.count(reading, ids.copy(), len(model.vocabulary))
+    found = model.decide(reading, rows, chunk.truncated, idf, keep_terms=False)
+    likelihoods = model.policy.hierarchy.likelihoods(found.probabilities)
+
+    def words_for(labels: I64) -> list[tuple[Weighted, Weighted]]:
+        effects = _effects(model, rows, _classes_behind(model, found, labels), idf)
         by_word = word_effects(reading, ids, rows, effects, len(model.vocabulary))
-        explanations += [
-            Explanation(*labels[0], labels[:top], supporting, opposing, found, why.reason)
-            for labels, (supporting, opposing), found, why in zip(
-                _likeliest(model, predictions.probabilities, max(top, 1)),
-                strongest_words(model.extractor, reading, by_word, top),
-                keywords(model, chunk, reading, idf, top),
-                map(Abstention, predictions.abstention.tolist()),
-                strict=True,
-            )
+        return list(strongest_words(model.extractor, reading, by_word, top))
+
+    each_label: list[dict[str, Weighted] | None] = [None] * len(rows)
+    if found.given is not None:
+        ranked, counts = np.argsort(-(likelihoods + found.given), axis=1), found.given.sum(axis=1)
+        by_rank = [words_for(ranked[:, n].copy()) for n in range(counts.max(initial=0))]
+        each_label = [
+            {model.labels[ranked[row, n]]: by_rank[n][row][0] for n in range(count)}
+            for row, count in enumerate(counts.tolist())
         ]
-    return explanations
+    explained = np.argsort(-likelihoods, kind="stable")[:, rank].copy() if rank else found.best
+    return map(
+        Explanation,
+        [model.labels[label] for label in found.best.tolist()],
+        found.confidence.tolist(),
+        _likeliest(model, likelihoods, top),
+        *(zip(*sides, strict=True) if (sides := words_for(explained)) else ((), ())),
+        keywords(model, chunk, reading, idf, top),
+        [Abstention(why).reason for why in found.abstention.tolist()],
+        model.rules_fired(found),
+        each_label,
+        strict=True,
+    )
+
+
+def _classes_behind(model: Model, predictions: Predictions, labels: I64) -> I64:
+    """A parent that is no class has no weights, so its likeliest descendant speaks for it."""
+    classes = len(model.classes)
+    if classes == len(model.labels):
+        return labels
+    family = model.policy.hierarchy.below[labels, :classes]
+    return np.where(labels < classes, labels, (predictions.probabilities + family).argmax(axis=1))
 
 
 def supporting_terms(model: Model, predictions: Predictions, idf: F32, top: int) -> list[list[str]]:
     """Name each document's strongest terms, quickly enough for label messages."""
     if (rows := predictions.terms) is None:
         raise ValueError("classify with keep_terms=True")
-    effects = _effects(model, rows, predictions.best, idf)
+    effects = _effects(model, rows, _classes_behind(model, predictions, predictions.best), idf)
     # Views repeat a name (the word 球 and the character 球), so take some to spare.
     strongest = _strongest(rows.offsets, rows.ids, effects, 2 * top + 2)
     name = model.term_name
@@ -94,7 +120,7 @@ def top_terms(model: Model, count: int) -> dict[str, Weighted]:
     effects = scores[:-1] - scores[-1]
     effects -= effects.mean(axis=1, keepdims=True)
     found = {}
-    for label, column in zip(model.labels, effects.T, strict=True):
+    for label, column in zip(model.classes, effects.T, strict=True):
         best: dict[str, float] = {}
         for row in np.argsort(-column, kind="stable")[: 4 * count]:
             if column[row] > 0:
@@ -120,7 +146,7 @@ def _effects(model: Model, rows: TermRows, best: I64, idf: F32) -> F32:
     ensemble = model.ensemble
     vectors = model.weighting(rows, idf)
     if ensemble.folded is not None and ensemble.is_linear:
-        weights = ensemble.folded.weights[:, : len(model.labels)]
+        weights = ensemble.folded.weights[:, : len(model.classes)]
         return _linear_effects(*vectors[:3], best, weights)
     effects, features = np.zeros_like(vectors.values), ensemble.features(rows)
     for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):

@@ -1,14 +1,27 @@
 """The true classes of documents, as numbers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textcls.documents import Truth, label_set
 from textcls.kernels.arrays import I64, Bool
 
 # The class of each document. Where documents have several, a row of flags for each.
 type Labels = NDArray[Any]
+
+
+def flag_labels(truths: Sequence[Truth | None], names: Sequence[str]) -> Bool:
+    """Flag the labels of each document that are among `names`."""
+    numbers = {name: number for number, name in enumerate(names)}
+    flags = np.zeros((len(truths), len(names)), np.bool_)
+    for row, truth in enumerate(truths):
+        for label in label_set(truth):
+            if label in numbers:
+                flags[row, numbers[label]] = True
+    return flags
 
 
 def are_several(labels: Labels) -> bool:
@@ -41,3 +54,9 @@ def main_classes(labels: Labels) -> I64:
     rarest_first = np.argsort(labels.sum(axis=0), kind="stable")
     found = rarest_first[labels[:, rarest_first].argmax(axis=1)]
     return np.where(labels.any(axis=1), found, labels.shape[1])
+
+
+def are_true(labels: Labels, guesses: I64) -> Bool:
+    """Say whether each document has the class that is guessed for it."""
+    found = labels[np.arange(len(labels)), guesses] if are_several(labels) else guesses == labels
+    return np.asarray(found)

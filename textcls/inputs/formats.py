@@ -61,7 +61,7 @@ def read_batches(paths: Paths, options: ReadOptions | None = None, **needs: Any)
     done, total = 0, sum(sizes)
     for (path, partition), size in zip(files, sizes, strict=True):
         for batch in read_part(partition, reading, partial(_read, path)):
-            tidy_labels(batch.documents)
+            tidy_labels(batch.documents, reading.label_separator)
             bad_row = batch.bad_row if reading.skips_bad_rows else None
             if batch.documents or bad_row:
                 progress = (done + batch.progress * size) / total

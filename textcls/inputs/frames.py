@@ -1,16 +1,19 @@
 """What Python callers pass: lists, arrays, and pandas, Polars or Arrow tables and columns."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as narwhals
 import numpy as np
 lazy import pyarrow
+lazy from scipy.sparse import issparse
 
 from textcls.documents import Document
 from textcls.errors import InputError, require_extra
 from textcls.inputs.names import meaning_of
 from textcls.inputs.records import to_documents
+from textcls.kernels.arrays import Bool
 
 
 def as_documents(items: object) -> Sequence[str | Document]:
@@ -27,9 +30,21 @@ def as_labels(items: object) -> list[Any]:
     """Take a column, or a table that has only one, and return plain Python values."""
     rows, columns = _rows(items)
     if len(columns) > 1:
-        raise InputError(f"the labels have {len(columns):,} columns: pass only one")
+        raise InputError(f"the labels have {len(columns):,} columns: pass one, or 0 and 1")
     values = [row[columns[0]] for row in rows] if columns else rows
     return [each.tolist() if isinstance(each, np.generic | np.ndarray) else each for each in values]
+
+
+def as_flags(items: object) -> tuple[Bool, Sequence[Any]] | None:
+    """Take a matrix or table with a column of 0 and 1 for each label. Also return the labels."""
+    rows, columns = _rows(items.toarray() if issparse(items) else items)  # type: ignore[attr-defined]
+    rows = [[row[name] for name in columns] for row in rows] if columns else rows
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    if len(widths) != 1 or (width := widths.pop()) < 2:
+        return None
+    if not all(isinstance(cell, Real | np.bool_) and cell in (0, 1) for r in rows for cell in r):
+        return None
+    return np.array(rows, np.bool_), columns or range(width)
 
 
 def _is_title(name: object) -> bool:

@@ -25,7 +25,8 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 def read_json_lines(source: Source, options: Reading) -> Iterator[Batch]:
     reader = RowReader(options)
     for numbers, block in source.blocks():
-        documents = reader.decoder.quickly(methodcaller("decode_lines", block))
+        parse = methodcaller("decode_lines", block)
+        documents = reader.decoder.quickly(parse) if reader.reads_plainly else None
         if documents is not None and len(documents) == len(numbers):
             yield Batch(numbers, documents)
         else:

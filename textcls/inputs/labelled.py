@@ -1,21 +1,24 @@
 """A labelled corpus, with a report of the rows that can't be learned from as they stand."""
 
-import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
+from typing import Any, NamedTuple
 
-from textcls.documents import MAX_CLASSES, Document
+from msgspec.structs import replace
+
+from textcls.documents import MAX_CLASSES, Document, Truth, label_set, spell_truth
 from textcls.errors import InputError, quote_all
 from textcls.files import name_of
 from textcls.inputs.formats import Paths, listed, read_batches
+from textcls.inputs.label_sets import is_multi_label, joined_cells, with_deepest_labels
 from textcls.inputs.names import fold
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import counted
+lazy from textcls.model.fitted import Model
 
-_LABEL_SEPARATORS = re.compile(r"[,;|/#，；、\n]")
 _EXAMPLES = 5
 
 type _Place = tuple[str, str, int | str]  # a file, what its places count, and one of them
@@ -26,75 +29,121 @@ class CorpusWarning(UserWarning):
     """Rows of a corpus that were left out, or that contradict each other."""
 
 
-def read_labelled(paths: Paths, options: ReadOptions | None = None) -> list[Document]:
-    """Return the documents that have one label and some text, and warn of all others."""
-    return _read(paths, options, uses_unlabelled=False)[0]
+class Labelling(NamedTuple):
+    """What is known of a corpus's labels before it is read."""
+
+    multi_label: bool | None = None  # None leaves it to the share of rows with several labels
+    hierarchy: str | None = None
+    known: Collection[str] = ()  # these are names, whatever marks they hold
+
+
+class Rows(NamedTuple):
+    labelled: list[Document]
+    unlabelled: list[Document]
+    multi_label: bool
+
+
+def read_labelled(
+    paths: Paths, options: ReadOptions | None = None, labelling: Labelling | None = None
+) -> list[Document]:
+    """Return the documents that have labels and some text, and warn of all others."""
+    return read_corpus(paths, options, labelling).labelled
+
+
+def read_for(model: Model, paths: Paths, options: ReadOptions | None = None) -> list[Document]:
+    """Read labelled documents whose labels are meant to be a model's."""
+    labelling = Labelling(model.multi_label, model.hierarchy, frozenset(model.labels))
+    return read_corpus(paths, options, labelling).labelled
 
 
 def read_training(
-    paths: Paths, options: ReadOptions | None = None
+    paths: Paths, options: ReadOptions | None = None, labelling: Labelling | None = None
 ) -> tuple[list[Document], list[Document]]:
-    """Return the documents with one label, and those with none. Warn of all others."""
-    return _read(paths, options, uses_unlabelled=True)
+    """Return the labelled documents and the unlabelled. Warn of all others."""
+    return read_corpus(paths, options, labelling, uses_unlabelled=True)[:2]
 
 
-def _read(
-    paths: Paths, options: ReadOptions | None, *, uses_unlabelled: bool
-) -> tuple[list[Document], list[Document]]:
+def read_corpus(
+    paths: Paths,
+    options: ReadOptions | None = None,
+    labelling: Labelling | None = None,
+    *,
+    uses_unlabelled: bool = False,
+) -> Rows:
     names = [*map(name_of, listed(paths))]
     name = names[0] if len(names) == 1 else f"{names[0]} with {counted(len(names) - 1, 'other')}"
-    rows, unlabelled, several, empty = _sort_rows(paths, options)
+    rows, unlabelled, empty = _sort_rows(paths, options)
+    multi_label = settle_labels([document for _, document in rows], options, labelling)
+    several, untagged = [], []
+    if not multi_label:
+        several = [row for row in rows if len(label_set(row[1].label)) > 1]
+        untagged = [row for row in rows if row[1].label == ()]
+        rows = [row for row in rows if isinstance(row[1].label, str)]
 
-    classes = Counter(str(document.label) for _, document in rows)
-    joined = {label for label in classes if _joins_labels(label, classes)}
-    several += [row for row in rows if row[1].label in joined]
-    rows = [row for row in rows if row[1].label not in joined]
-    example = f" such as {quote_all(sorted(joined), 1).removesuffix(', ...')}" if joined else ""
+    def described(found: list[_Placed], problem: str) -> str:
+        places = _list(sorted(place for place, _ in found), name)
+        return f"{counted(len(found), 'row')} {problem} ({places})"
+
     left_out = [
-        f"{counted(len(found), 'row')} {problem} ({_list(sorted(p for p, _ in found), name)})"
+        described(found, problem)
         for found, problem in (
-            ([] if uses_unlabelled and rows else unlabelled, "without a label"),
-            (several, f"with several labels{example}, which is not supported"),
+            ([] if uses_unlabelled and rows else unlabelled + untagged, "without a label"),
+            (several, "with several labels, which only a multi-label model takes"),
             (empty, "without any text"),
         )
         if found
     ]
+    classes = Counter(label for _, document in rows for label in label_set(document.label))
     if not rows:
         if not left_out:
             raise InputError(f"{name} has no documents")
         hint = ": name the labels' column with --label-column" if unlabelled else ""
         raise InputError(f"{name} has only {' and '.join(left_out)}{hint}")
-    if len(classes) - len(joined) > MAX_CLASSES:
+    if len(classes) > MAX_CLASSES:
         raise InputError(
             f"{name} has {len(classes):,} different labels; the limit is {MAX_CLASSES:,}. "
-            "If they come from the wrong column, name the right one with --label-column"
+            "If they come from the wrong column, name the right one with --label-column; "
+            "if a cell joins several, give the --label-separator"
         )
     reports = [f"left out {each}" for each in left_out] + _conflicts(rows, name) + _twins(classes)
+    if uses_unlabelled and untagged:
+        found = described(untagged, "with an empty list of labels")
+        reports.append(f"read {found} as unlabelled; with --multi-label, they have no tag")
     for report in reports:
         warnings.warn(f"{name}: {report}", CorpusWarning, stacklevel=3)
-    return [document for _, document in rows], [document for _, document in unlabelled]
+    others = [replace(document, label=None) for _, document in unlabelled + untagged]
+    return Rows([document for _, document in rows], others, multi_label)
+
+
+def settle_labels(
+    documents: Sequence[Document], options: ReadOptions | None, labelling: Labelling | None = None
+) -> bool:
+    """Part the cells that join several labels, and say whether the corpus is multi-label."""
+    multi_label, hierarchy, known = labelling or Labelling()
+    if not (options and options.label_separator):
+        cells = Counter(label for each in documents if isinstance(label := each.label, str))
+        joined: Mapping[Any, Truth] = joined_cells(
+            cells, known, hierarchy, expected=bool(multi_label)
+        )
+        for document in documents if joined else ():
+            document.label = joined.get(document.label, document.label)
+    for document, deepest in zip(documents, with_deepest_labels(documents, hierarchy), strict=True):
+        document.label = deepest.label
+    return is_multi_label(documents) if multi_label is None else multi_label
 
 
 def _sort_rows(paths: Paths, options: ReadOptions | None) -> tuple[list[_Placed], ...]:
-    """Return the rows with one label, with none, with several, and without text."""
-    kinds: tuple[list[_Placed], ...] = ([], [], [], [])
-    labelled, unlabelled, several, empty = kinds
+    """Return the rows that are labelled, those that are not, and those without text."""
+    kinds: tuple[list[_Placed], ...] = ([], [], [])
+    labelled, unlabelled, empty = kinds
     for batch in read_batches(paths, options, labelled=True):
         for place, document in zip(batch.places, batch.documents, strict=True):
             row = (batch.file, batch.unit, place), document
             if not (document.text.strip() or document.title.strip() or document.blocks):
                 empty.append(row)
-            elif isinstance(document.label, str):
-                labelled.append(row)
             else:
-                (several if document.label else unlabelled).append(row)
+                (unlabelled if document.label is None else labelled).append(row)
     return kinds
-
-
-def _joins_labels(label: str, classes: Counter[str]) -> bool:
-    """Whether a cell is such as "a|b", where a and b are labels too."""
-    parts = [part.strip(" \r'\"") for part in _LABEL_SEPARATORS.split(label)]
-    return len(parts) > 1 and all(part in classes for part in parts)
 
 
 def _conflicts(rows: list[_Placed], name: str) -> list[str]:
@@ -104,7 +153,7 @@ def _conflicts(rows: list[_Placed], name: str) -> list[str]:
         key = (document.text.strip(), document.title.strip(), document.blocks)
         other_place, other = first.setdefault(key, (place, document))
         if other.label != document.label and key not in conflicts:
-            labels = quote_all([str(other.label), str(document.label)])
+            labels = quote_all([spell_truth(other.label), spell_truth(document.label)])
             conflicts[key] = f"{_list([other_place, place], name)}: {labels}"
     if not conflicts:
         return []

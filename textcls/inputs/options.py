@@ -25,6 +25,8 @@ class ReadOptions:
     title_column: str | None = _flag("The column or key of the title.")
     html_column: str | None = _flag("The column or key of an HTML page.")
     label_column: str | None = _flag("The column or key of the true label.")
+    label_separator: str | None = _flag("What parts several labels in a cell, or 'none'.", "SEP")
+    flag_columns: str | None = _flag("Columns of 0 and 1, one for each label: a,b.", "NAMES")
     id_column: str | None = _flag("The column or key of the id.")
     copy_columns: str | None = _flag("Columns or keys to carry into the output: a,b.", "NAMES")
     max_expansion: int = setting(
@@ -42,4 +44,5 @@ class Reading(ReadOptions):
 
     labelled: bool = False  # doubt about a label is an error
     keeps_pages: bool = False  # a document's page stays among its copied fields, as "html"
+    copies_all: bool = False  # every column is among a document's copied fields
     skips_bad_rows: bool = False  # a batch names its bad row, which is then no error

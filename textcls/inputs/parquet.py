@@ -48,17 +48,20 @@ def _read(file: IO[bytes], name: str, options: Reading) -> Iterator[Batch]:
                 reader.begin_table(header, [*islice(_records(columns), _FIRST_ROWS)])
         rows = range(done + 1, done + len(chunk) + 1)
         done += len(chunk)
-        documents = reader.decoder.from_columns(columns) if _is_plain(columns, reader) else None
+        is_plain = reader.reads_plainly and _is_plain(columns, reader)
+        documents = reader.decoder.from_columns(columns) if is_plain else None
         one_by_one = read_rows(zip(rows, _records(columns), strict=True), reader.document, error)
         for batch in [Batch(rows, documents)] if documents else one_by_one:
             yield batch._replace(unit="row", progress=done / table.metadata.num_rows)
 
 
 def _wanted(header: list[str], options: Reading) -> list[str]:
-    """Choose the columns to read. Without a text among them, any other may hold it."""
+    """Choose the columns to read. Without a text or label among them, any may hold it."""
     names = match_names(header, options, {})
     given = [*names.values(), *split_names(options.copy_columns)]
-    if not (names.keys() & {"text", "html"} or options.title_column):
+    lacks_text = not (names.keys() & {"text", "html"} or options.title_column)
+    lacks_label = options.labelled and "label" not in names
+    if lacks_text or lacks_label or options.flag_columns or options.copies_all:
         return header
     roots = {column_of(name, header) for name in given}
     return [name for name in header if name in roots or meaning_of(name)]

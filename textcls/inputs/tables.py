@@ -174,7 +174,8 @@ def table_batches(
 
     for group in groups:
         lines, rows = zip(*group, strict=True)
-        if lines[0] > layout.header_line and (documents := read_columns(rows)):
+        is_plain = reader.reads_plainly and lines[0] > layout.header_line
+        if is_plain and (documents := read_columns(rows)):
             yield Batch(lines, documents)
         else:
             yield from read_rows((row for row in group if row[0] > layout.header_line), read, error)

@@ -77,7 +77,7 @@ def unpack[T](manifest: bytes, block: ZstdFile, size: int, kind: type[T]) -> T:
             require(block.readinto(piece) == len(piece), "sizes")
         if dtype.kind == "f" and values.size:
             limit = _LARGEST_FLOAT32 if dtype == np.float32 else 1e30
-            require(-limit <= values.min() and values.max() <= limit, "numbers")
+            require(-limit <= float(values.min()) and float(values.max()) <= limit, "numbers")
         return values
 
     value = msgspec.json.decode(manifest, type=kind, dec_hook=array)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
 
-from textcls.documents import Document
+from textcls.documents import Document, label_set
 from textcls.labels.message import LabelMessage, Score
 from textcls.terminal.settings import setting
 lazy from textcls.explain.explanations import supporting_terms
@@ -54,25 +54,54 @@ def label_messages(
             repeat(None),  # other
             repeat(epoch),
             repeat(None),  # labels
-            repeat(None),  # rule
+            model.rules_fired(predictions),
             [document.copied for document in documents],
             *source,
             strict=False,
         )
     )
+    if predictions.given is not None:
+        _add_labels(messages, model, documents, predictions)
     for row in np.flatnonzero(predictions.abstention).tolist():
         messages[row].label = None
         messages[row].reason = Abstention(predictions.abstention[row]).name.lower()
     for row in np.flatnonzero(predictions.truncated).tolist():
         messages[row].truncated = True
     if settings.top_labels:
-        _add_top_labels(messages, names, predictions.probabilities, settings.top_labels)
+        likelihoods = model.policy.hierarchy.likelihoods(predictions.probabilities)
+        _add_top_labels(messages, names, likelihoods, settings.top_labels)
     if settings.needs_terms:
         weights = model.idf if idf is None else idf
         found = supporting_terms(model, predictions, weights, settings.top_terms)
         for message, terms in zip(messages, found, strict=True):
             message.terms = terms
     return messages
+
+
+def _add_labels(
+    messages: list[LabelMessage],
+    model: Model,
+    documents: Sequence[Document],
+    predictions: Predictions,
+) -> None:
+    assert predictions.given is not None
+    rows, labels = np.divmod(np.flatnonzero(predictions.given), len(model.labels))
+    confidences = model.policy.hierarchy.likelihoods(predictions.probabilities)[rows, labels]
+    order = np.lexsort((-confidences, rows))
+    order = order[predictions.abstention[rows[order]] == 0]
+    rows, labels = rows[order], labels[order]
+    names = np.array(model.labels, object).take(labels).tolist()
+    scores = list(map(Score, names, _rounded(confidences[order]), strict=True))
+    if model.rules and predictions.ruled is not None:
+        keywords = predictions.ruled[rows, labels]
+        for at in np.flatnonzero(keywords).tolist():
+            scores[at].rule = model.rules.keyword(keywords[at])
+    bounds = np.searchsorted(rows, np.arange(len(messages) + 1)).tolist()
+    for message, document, (start, end) in zip(messages, documents, pairwise(bounds), strict=True):
+        message.labels = scores[start:end]
+        message.label = names[start] if end > start else None
+        if document.label is not None:
+            message.truth = label_set(document.label)
 
 
 def _add_top_labels(

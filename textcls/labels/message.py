@@ -27,9 +27,10 @@ class Opinion(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         return cls(said.model, said.label, said.confidence, labels, said.reason, said.rule)
 
 
-class Score(msgspec.Struct, gc=False):
+class Score(msgspec.Struct, gc=False, omit_defaults=True):
     label: str
     confidence: float
+    rule: str | None = None  # the keyword that forced it
 
 
 class LabelCore(msgspec.Struct, gc=False, omit_defaults=True):

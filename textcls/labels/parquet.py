@@ -26,12 +26,15 @@ class ParquetLabels:
         self._held_bytes = 0
         scores = pa.struct({"label": pa.string(), "confidence": pa.float64()})
         self._own_types = {
-            **dict.fromkeys(("label", "reason", "truth", "model"), pa.string()),
+            **dict.fromkeys(("label", "reason", "truth", "model", "rule"), pa.string()),
             **dict.fromkeys(("confidence", "known"), pa.float64()),
             "truncated": pa.bool_(),
             "top_labels": pa.list_(scores),
             "terms": pa.list_(pa.string()),
         }
+        if "labels" in columns.own:
+            tags = pa.struct([*scores, pa.field("rule", pa.string())])
+            self._own_types |= {"labels": pa.list_(tags), "truth": pa.list_(pa.string())}
 
     def write(self, messages: Sequence[LabelMessage]) -> None:
         columns = self._columns.of(messages)
@@ -49,7 +52,7 @@ class ParquetLabels:
         self._writer.close()
 
     def _array(self, name: str, values: list[Any]) -> Any:
-        if name in self._own_types:
+        if name in self._own_types and name in self._columns.own:
             return pa.array(msgspec.to_builtins(values), self._own_types[name])
         with suppress(pa.ArrowException, OverflowError):
             array = pa.array(values)

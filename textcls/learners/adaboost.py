@@ -10,6 +10,7 @@ lazy from sklearn.ensemble import AdaBoostClassifier
 lazy from sklearn.tree import DecisionTreeClassifier
 
 from textcls.config import Stacker
+from textcls.features.labels import memberships
 from textcls.kernels.arrays import F32, require
 from textcls.learners.forest import Forest, forest_of
 from textcls.learners.softmax import DOCUMENT_FEATURES
@@ -43,7 +44,7 @@ def fit_adaboost(options: Stacker, data: Scored) -> BoostedStacker | LinearStack
     order = np.random.default_rng(0).permutation(len(data.labels))
     scores, features, labels = data.take(order[:_MOST_DOCUMENTS])
     logits = pooled.combine(scores, features)
-    answers = labels[:, None] == np.arange(logits.shape[1])
+    answers = memberships(labels, logits.shape[1])
     asked = answers | (np.argsort(np.argsort(-logits, axis=1), axis=1) < _RIVALS)
     questions = _questions(scores, logits, features * options.document_features)[asked]
     model = AdaBoostClassifier(

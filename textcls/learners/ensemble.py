@@ -6,13 +6,15 @@ import msgspec
 import numpy as np
 
 from textcls.config import Stacker
+from textcls.features.labels import Labels, are_several
 from textcls.features.rows import TermRows, Vectors
 from textcls.kernels.arrays import F32
 from textcls.kernels.lanes import WIDTH, aligned_zeros, padded
 from textcls.learners.adaboost import BoostedStacker, fit_adaboost
 from textcls.learners.bases import Scorer
 from textcls.learners.linear import Linear, add_product
-from textcls.learners.softmax import Calibration, document_features
+from textcls.learners.sigmoid import LabelCalibration, fit_label_calibration
+from textcls.learners.softmax import Calibration, document_features, fit_calibration
 from textcls.learners.stacker import LinearStacker, Scored, fit_linear_stacker, without_chance_bias
 
 _ROWS_AT_ONCE = 8192
@@ -25,16 +27,31 @@ def fit_stacker(options: Stacker, data: Scored) -> LinearStacker | BoostedStacke
     return without_chance_bias(stacker, data.labels) if options.kind == "logistic" else stacker
 
 
+def calibrate(
+    scores: F32, features: F32, labels: Labels, trust: float = 5.0
+) -> Calibration | LabelCalibration:
+    if are_several(labels):
+        return fit_label_calibration(scores, features, labels)
+    return fit_calibration(scores, features, labels, trust)
+
+
 class Ensemble(msgspec.Struct, frozen=True, dict=True):
     bases: tuple[Scorer, ...]
     stacker: LinearStacker | BoostedStacker
-    calibration: Calibration
+    calibration: Calibration | LabelCalibration
     usual_words: tuple[float, float]
 
-    def check(self, terms: int, classes: int) -> None:
+    @property
+    def classes(self) -> int:
+        linear = self.stacker if isinstance(self.stacker, LinearStacker) else self.stacker.pooled
+        return linear.bias.size
+
+    def check(self, terms: int) -> None:
         for base in self.bases:
-            base.check(terms, classes)
-        self.stacker.check(len(self.bases), classes)
+            base.check(terms, self.classes)
+        self.stacker.check(len(self.bases), self.classes)
+        if isinstance(self.calibration, LabelCalibration):
+            self.calibration.check(self.classes)
 
     @cached_property
     def folded(self) -> Linear | None:

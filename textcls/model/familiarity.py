@@ -23,6 +23,7 @@ WEIGHT, UNSEEN, RARITY = range(3)
 _COLUMNS = 4
 STEPS = 16  # scores are stored in sixteenths of a natural logarithm
 MOST_READ = 2000
+SHARES = np.arange(1001) / 2000
 LEAST_FAMILIAR_SHARE = 0.1
 # Reading stops once this much weight of familiar letters, and this score, leave no doubt.
 _SURE_WEIGHT, _SURE_SCORE = 24, 4 * STEPS
@@ -34,10 +35,19 @@ class Familiarity(msgspec.Struct, frozen=True):
     characters: NDArray[np.int8]
     pairs: U16  # a hash table: 8 bits that identify a pair, above its score. Empty for no such test
     limit: float
+    limits: F32 | None = None  # the limit that refuses each of SHARES of ordinary text
 
     def __post_init__(self) -> None:
         shaped = self.characters.shape == (CHARACTERS, _COLUMNS) and self.pairs.ndim == 1
         require(shaped and len(self.pairs).bit_count() <= 1, "table of familiar text")
+        require(self.limits is None or self.limits.shape == SHARES.shape, "limits of familiar text")
+
+    def refusing(self, share: float) -> Familiarity:
+        """The same tests, set to refuse at most this share of ordinary text."""
+        if self.limits is None:
+            return self
+        at = np.searchsorted(SHARES, share, "right") - 1
+        return msgspec.structs.replace(self, limit=float(self.limits[at]))
 
     def scores(self, text: Text, documents: I64, most_read: int = MOST_READ) -> F32:
         """Score each document, given the offsets of its strings. A foreign script scores -inf."""

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from textcls.config import Config
-from textcls.documents import Document
+from textcls.documents import Document, Truth, truth_of
 from textcls.features.extractor import Extractor, Reading, read_together
 from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
@@ -20,25 +20,31 @@ from textcls.kernels.arrays import F32, I64, U8, U32, Bool, require
 from textcls.kernels.compiling import kernel
 from textcls.kernels.packing import content_hash
 from textcls.learners.ensemble import Ensemble
+from textcls.learners.sigmoid import LabelCalibration
 from textcls.model.familiarity import Familiarity
+from textcls.model.held_out import HeldOut
+from textcls.model.hierarchy import Hierarchy, with_inner_nodes
+from textcls.model.policy import Policy
 from textcls.model.predictions import Abstention, Predictions, join_predictions
+from textcls.model.rules import Rules
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import Normaliser
 
 _EMPTY, _NO_KNOWN_TERMS = int(Abstention.EMPTY), int(Abstention.NO_KNOWN_TERMS)
-_LOW_CONFIDENCE, _UNFAMILIAR = int(Abstention.LOW_CONFIDENCE), int(Abstention.UNFAMILIAR)
+_UNFAMILIAR = int(Abstention.UNFAMILIAR)
 
 
 class Profile(msgspec.Struct, frozen=True):
     """How the model did in cross-validation."""
 
     documents: int
-    accuracy: float
+    accuracy: float  # of the likeliest class
     coverage: float
     known_share: float
     label_shares: tuple[float, ...]
     notes: tuple[str, ...]
+    f1: float | None = None  # micro-F1, for a multi-label model
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,7 +52,7 @@ class Model:
     """Immutable and thread-safe. Making one checks every shape and index that a kernel uses."""
 
     config: Config
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # the classes, then any other nodes of their hierarchy
     normaliser: Normaliser
     lexicon: Lexicon
     vocabulary: Vocabulary
@@ -57,14 +63,19 @@ class Model:
     sample: TermRows  # for the guard on live IDF
     profile: Profile
     familiarity: Familiarity | None = None  # without it, no text is unfamiliar
+    boosts: F32 | None = None
+    rules: Rules | None = None
+    held_out: HeldOut | None = None
     # A hash of the rest. It is stored, so that it stays the same in releases with more fields.
     version: str = ""
 
     def __post_init__(self) -> None:
-        terms, classes = len(self.vocabulary), len(self.labels)
+        terms, labels, classes = len(self.vocabulary), len(self.labels), self.ensemble.classes
         require(
-            len(set(self.labels)) == len(self.profile.label_shares) == classes > 1
-            and self.thresholds.shape == (classes,)
+            len(set(self.labels)) == len(self.profile.label_shares) == labels >= classes > 1
+            and self.labels == with_inner_nodes(self.classes, self.hierarchy)
+            and self.thresholds.shape == (labels,)
+            and (self.boosts is None or (self.boosts.shape == (classes,) and self.boosts.min() > 0))
             and len(self.ensemble.bases) == len(self.config.models),
             "classes",
         )
@@ -73,7 +84,11 @@ class Model:
             counts.shape == (terms,) and counts.min() >= 0 and self.statistics.total >= 0,
             "statistics",
         )
-        self.ensemble.check(terms, classes)
+        self.ensemble.check(terms)
+        if self.rules:
+            self.rules.check(labels)
+        if self.held_out:
+            self.held_out.check(classes)
         self.sample.check(terms)
         require(self.weighting.terms == terms, "weighting")
         if not self.version:
@@ -85,11 +100,21 @@ class Model:
 
     @property
     def multi_label(self) -> bool:
-        return False
+        return isinstance(self.ensemble.calibration, LabelCalibration)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels that the training documents had."""
+        return self.labels[: self.ensemble.classes]
 
     @property
     def hierarchy(self) -> str | None:
         return self.config.hierarchy or None
+
+    @cached_property
+    def policy(self) -> Policy:
+        tree = Hierarchy.of(self.labels, self.hierarchy, exclusive=not self.multi_label)
+        return Policy(tree, self.thresholds, self.boosts)
 
     @cached_property
     def idf(self) -> F32:
@@ -119,9 +144,9 @@ class Model:
     def for_serving(self) -> Model:
         """The same model in less memory: only reports need its linear base models apart."""
         if not self.ensemble.is_linear:
-            return self
+            return replace(self, held_out=None)
         config = msgspec.structs.replace(self.config, models=self.config.models[:1])
-        return replace(self, config=config, ensemble=self.ensemble.as_one_base())
+        return replace(self, config=config, ensemble=self.ensemble.as_one_base(), held_out=None)
 
     def idf_from(self, statistics: Statistics) -> F32:
         return global_weights(self.config, statistics)
@@ -158,17 +183,38 @@ class Model:
     def decide(
         self, reading: Reading, rows: TermRows, truncated: Bool, idf: F32, *, keep_terms: bool
     ) -> Predictions:
-        """Score a chunk whose terms are counted, and say where to abstain."""
+        """Score a chunk whose terms are counted, and apply the policy."""
+        text, documents = reading.text, reading.documents
         probabilities = self.probabilities(rows, idf)
-        best, confidence, abstention = _decide(
-            probabilities, self.thresholds, rows.words, rows.offsets, rows.ids, self._meaningful
-        )
+        abstention = _unreadable(rows.words, rows.offsets, rows.ids, self._meaningful)
         if self.familiarity:
-            abstention[self.familiarity.is_unfamiliar(reading.text, reading.documents)] = (
-                _UNFAMILIAR
-            )
+            abstention[self.familiarity.is_unfamiliar(text, documents)] = _UNFAMILIAR
+        ruled = self.rules.match(text, documents, len(self.labels)) if self.rules else None
+        best, confidence, given = self.policy.choose(probabilities, abstention, ruled)
         kept = rows if keep_terms else None
-        return Predictions(probabilities, best, confidence, abstention, rows.known, truncated, kept)
+        return Predictions(
+            probabilities, best, confidence, abstention, rows.known, truncated, kept, given, ruled
+        )
+
+    def answers(self, predictions: Predictions, *, abstain: bool = True) -> list[Truth | None]:
+        """Name each document's label or labels. None is an abstention."""
+        names = np.array(self.labels, object)
+        if predictions.given is None:
+            found: list[Truth | None] = names.take(predictions.best).tolist()
+        else:
+            found = [truth_of(names[flags]) for flags in predictions.given]
+        for row in np.flatnonzero(predictions.abstention).tolist() if abstain else ():
+            found[row] = None
+        return found
+
+    def rules_fired(self, predictions: Predictions) -> list[str | None]:
+        """Name a keyword that decided each document's labels: the first label's, if it has one."""
+        keywords: list[str | None] = [None] * len(predictions.best)
+        if self.rules and (ruled := predictions.ruled) is not None:
+            for row in np.flatnonzero(ruled.any(axis=1)).tolist():
+                number = ruled[row, predictions.best[row]] or ruled[row].max() or ruled[row].min()
+                keywords[row] = self.rules.keyword(number)
+        return keywords
 
     def _terms(self, reading: Reading) -> TermRows:
         ids = self.vocabulary.ids_of(reading.found.keys)
@@ -193,17 +239,9 @@ def classify_together(
 
 
 @kernel
-def _decide(
-    probabilities: F32, thresholds: F32, words: F32, offsets: I64, ids: U32, meaningful: Bool
-) -> tuple[I64, F32, U8]:
-    best, confidence = np.empty(len(words), np.int64), np.empty(len(words), np.float32)
+def _unreadable(words: F32, offsets: I64, ids: U32, meaningful: Bool) -> U8:
     abstention = np.zeros(len(words), np.uint8)
     for row in range(len(words)):
-        label, highest = 0, probabilities[row, 0]
-        for other in range(1, len(thresholds)):
-            label = other if probabilities[row, other] > highest else label
-            highest = max(highest, probabilities[row, other])
-        best[row], confidence[row] = label, highest
         entry = offsets[row]
         while entry < offsets[row + 1] and not meaningful[ids[entry]]:
             entry += 1
@@ -211,6 +249,4 @@ def _decide(
             abstention[row] = _EMPTY
         elif entry == offsets[row + 1]:
             abstention[row] = _NO_KNOWN_TERMS
-        elif highest < thresholds[label]:
-            abstention[row] = _LOW_CONFIDENCE
-    return best, confidence, abstention
+    return abstention

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textcls.features.labels import memberships
 from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
-from textcls.kernels.arrays import F32, offsets_of
+from textcls.kernels.arrays import F32, Bool, offsets_of
 from textcls.model.fitted import Model
 
 # A class's recall on unseen text can fall by a few times the share that changes among the probes.
@@ -36,13 +37,19 @@ class Refused:
 
 def guarded_idf(model: Model, stream: Statistics) -> Accepted | Refused:
     """Take the longest step that changes at most `MAX_CHANGED` of each class's predictions."""
-    target, probes, classes = target_idf(model, stream), make_probes(model), len(model.labels)
-    before = model.probabilities(probes, model.idf).argmax(axis=1)
-    sizes = np.maximum(np.bincount(before, minlength=classes), 1)
+    target, probes = target_idf(model, stream), make_probes(model)
+
+    def labels(idf: F32) -> Bool:
+        probabilities = model.probabilities(probes, idf)
+        if model.multi_label:
+            return model.policy.flags(probabilities)
+        return memberships(probabilities.argmax(axis=1), len(model.classes))
+
+    before = labels(model.idf)
+    sizes = np.maximum(before.sum(axis=0), 1)
     for step in STEPS:
         idf = (model.idf + step * (target - model.idf)).astype(np.float32)
-        after = model.probabilities(probes, idf).argmax(axis=1)
-        changed = np.bincount(before[before != after], minlength=classes) / sizes
+        changed = before[(before != labels(idf)).any(axis=1)].sum(axis=0) / sizes
         if changed.max() <= MAX_CHANGED:
             return Accepted(idf, step, float(changed.max()))
     return Refused(

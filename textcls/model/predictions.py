@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from textcls.features.rows import TermRows, join_rows
-from textcls.kernels.arrays import F32, I64, U8, Bool
+from textcls.kernels.arrays import F32, I32, I64, U8, Bool
 
 
 class Abstention(IntEnum):
@@ -18,6 +18,7 @@ class Abstention(IntEnum):
     NO_KNOWN_TERMS = 2
     LOW_CONFIDENCE = 3
     UNFAMILIAR = 4
+    FORBIDDEN = 5
 
     @property
     def reason(self) -> str | None:
@@ -27,18 +28,24 @@ class Abstention(IntEnum):
 class Predictions(NamedTuple):
     """One row a document."""
 
-    probabilities: F32  # calibrated; a column for each of the model's labels
-    best: I64
+    probabilities: F32  # calibrated; a column for each class, which come first among the labels
+    best: I64  # the label that is given, or the likeliest of them; else the one that came nearest
     confidence: F32
     abstention: U8
     known: F32  # share of the document's words that the model knows
     truncated: Bool
     terms: TermRows | None = None
+    given: Bool | None = None  # a multi-label model's labels, unless it abstains
+    ruled: I32 | None = None  # for each label: the keyword that forced it, negative if it forbade
 
 
 def join_predictions(parts: Sequence[Predictions]) -> Predictions:
     if len(parts) == 1:
         return parts[0]
-    *columns, terms = zip(*parts, strict=True)
-    rows = None if terms[0] is None else join_rows(terms)
-    return Predictions._make([*map(np.concatenate, columns), rows])
+
+    def join(column: Any) -> Any:
+        if column[0] is None:
+            return None
+        return (join_rows if isinstance(column[0], TermRows) else np.concatenate)(column)
+
+    return Predictions._make(map(join, zip(*parts, strict=True)))

@@ -1,33 +1,37 @@
 """Train a model: search for a config unless one is given, then fit it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
-import sklearn  # noqa: F401  (loads the BLAS libraries that are limited below)
-from threadpoolctl import threadpool_limits
-
-from textcls.config import Config, changed, to_config
+from textcls.config import Config, Targets, changed, to_config, with_policy
 from textcls.documents import Document
+from textcls.inputs.label_sets import is_multi_label, with_deepest_labels
 from textcls.inputs.wordlists import read_user_words
 from textcls.kernels.arrays import F32
 from textcls.model.fitted import Model
+from textcls.model.hierarchy import with_inner_nodes
+from textcls.terminal.printing import counted
 from textcls.text.dictionary import lexicon_with, standard_lexicon
+from textcls.text.lexicon import Lexicon
 from textcls.training.corpus import Corpus, count_terms
 from textcls.training.fit import Progress, fit_model
-from textcls.training.folds import score_out_of_fold, validate_stacker
+from textcls.training.folds import score_out_of_fold, threads, validate_stacker
 from textcls.training.helps import choose_helps
+from textcls.training.policies import adjust
 from textcls.training.search import PRESETS, preset_named, search
+from textcls.training.thresholds import Aims
 from textcls.training.vectors import vectors_for
 
-# Each thread holds a fold's matrices.
-_MOST_THREADS = 4
 _FEW_LABELS = 1000
+_KEPT_BY_RETRAINING = (
+    *("dictionaries", "hierarchy", "seed", "max_unfamiliar"),
+    *("min_precision", "min_recall", "class_precision", "class_recall"),
+)
 
 
 def train(
@@ -37,23 +41,29 @@ def train(
     vectors: str | os.PathLike[str] | None = None,
     config: Config | None = None,
     preset: str = "default",
-    min_precision: float | None = None,
+    multi_label: bool | None = None,
+    hierarchy: str | None = None,
+    min_precision: Targets | None = None,
+    min_recall: Targets | None = None,
     max_unfamiliar: float | None = None,
     class_order: Callable[[str], Any] = str,
+    lexicon: Lexicon | None = None,
     progress: Progress | None = None,
 ) -> Model:
     """The same documents give the same model, in any order and on any number of cores."""
     effort, report = preset_named(preset), progress or _quietly
-    policy = {"min_precision": min_precision, "max_unfamiliar": max_unfamiliar}
-    given = {key: value for key, value in policy.items() if value is not None}
-    chosen = changed(to_config(config or Config()), given)
-    corpus = Corpus.of(documents, unlabelled, class_order)
-    lexicon = lexicon_with(read_user_words(chosen.dictionaries))
+    chosen = with_policy(to_config(config or Config()), min_precision, min_recall, max_unfamiliar)
+    chosen = chosen if hierarchy is None else changed(chosen, {"hierarchy": hierarchy})
+    documents = with_deepest_labels(documents, chosen.hierarchy)
+    corpus = _corpus(documents, unlabelled, class_order, multi_label)
+    # A target for a label that does not exist is refused before the work, not after it.
+    Aims.of(chosen, with_inner_nodes(corpus.names, chosen.hierarchy), len(corpus.names))
+    lexicon = lexicon or lexicon_with(read_user_words(chosen.dictionaries))
     if vectors is not None:
         report("Reading word vectors", 0, 1)
         corpus = replace(corpus, vectors=vectors_for(corpus, lexicon, vectors))
     searches = config is None or chosen.search
-    with _threads() as pool:
+    with threads() as pool:
         helps = partial(choose_helps, corpus=corpus, lexicon=lexicon, pool=pool, report=report)
         if not searches:
             chosen, notes = helps(chosen)
@@ -70,32 +80,53 @@ def train(
         return fit_model(chosen, corpus, lexicon, pool, report, notes + gains, weigh_classes=True)
 
 
+def retrain(model: Model, documents: Sequence[Document], **options: Any) -> Model:
+    """Search and train afresh, keeping a model's kind, words and policy. Options are `train`'s."""
+    kept = {name: getattr(model.config, name) for name in _KEPT_BY_RETRAINING}
+    config = changed(Config(search=True), kept)
+    trained = train(
+        documents, config=config, multi_label=model.multi_label, lexicon=model.lexicon, **options
+    )
+    if model.rules is None:
+        return trained
+    return adjust(trained, trained.config, model.rules.listed(model.labels))
+
+
 def cross_validate(
-    documents: Sequence[Document], *, preset: str = "fast", progress: Progress | None = None
+    documents: Sequence[Document],
+    *,
+    multi_label: bool = False,
+    preset: str = "fast",
+    progress: Progress | None = None,
 ) -> tuple[tuple[str, ...], F32]:
     """Return the classes, and each document's probabilities from models that never saw it."""
-    corpus, lexicon, report = Corpus.of(documents), standard_lexicon(), progress or _quietly
-    with _threads() as pool:
+    corpus = Corpus.of(documents, multi_label=multi_label)
+    lexicon, report = standard_lexicon(), progress or _quietly
+    with threads() as pool:
         config, _ = search(Config(), preset_named(preset), corpus, lexicon, pool, report)
-        counted, folds = count_terms(corpus, config, lexicon), count(1)
+        terms, folds = count_terms(corpus, config, lexicon), count(1)
 
         def done() -> None:
             report("Cross-validating", next(folds), config.folds)
 
-        scored = score_out_of_fold(config, corpus, counted, config.models, pool, done=done)
+        scored = score_out_of_fold(config, corpus, terms, config.models, pool, done=done)
         probabilities = validate_stacker(config.stacker, scored, pool).probabilities
     return corpus.names, probabilities[corpus.places[scored.rows].argsort()]
 
 
-@contextmanager
-def _threads() -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS))
-    try:
-        # BLAS sums in another order on several threads.
-        with threadpool_limits(1):
-            yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def _corpus(
+    documents: Sequence[Document],
+    unlabelled: Iterable[Document],
+    class_order: Callable[[str], Any],
+    multi_label: bool | None,
+) -> Corpus:
+    if is_multi_label(documents) if multi_label is None else multi_label:
+        return Corpus.of(documents, unlabelled, class_order, multi_label=True)
+    others = [document for document in documents if isinstance(document.label, tuple)]
+    if several := sum(bool(document.label) for document in others):
+        warnings.warn(f"left out {counted(several, 'document')} with several labels", stacklevel=3)
+    single = [document for document in documents if not isinstance(document.label, tuple)]
+    return Corpus.of(single, chain((d for d in others if not d.label), unlabelled), class_order)
 
 
 def _quietly(stage: str, done: int, total: int) -> None:

@@ -5,15 +5,16 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched, pairwise
+from itertools import batched, chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from textcls.config import Config
-from textcls.documents import MAX_CHARACTERS, MAX_CLASSES, Document
+from textcls.documents import MAX_CHARACTERS, MAX_CLASSES, Document, label_set
 from textcls.errors import InputError
 from textcls.features.extractor import Extractor
+from textcls.features.labels import Labels, class_sizes, flag_labels, main_classes
 from textcls.features.rows import TermRows, join_rows, renumbering
 from textcls.features.statistics import tally
 from textcls.features.views import (
@@ -46,7 +47,7 @@ class Corpus:
     """The labelled documents, and the helps that a config may use beside them."""
 
     documents: Sequence[Document]
-    labels: I64
+    labels: Labels
     names: tuple[str, ...]
     fingerprints: U64  # equal for copies of one text
     places: I64  # where each document stood when it was given
@@ -59,19 +60,25 @@ class Corpus:
         documents: Sequence[Document],
         unlabelled: Iterable[Document] = (),
         class_order: Callable[[str], Any] = str,
+        *,
+        multi_label: bool = False,
     ) -> Corpus:
         """Check the labels, and put the documents in an order that the file's does not affect."""
-        truths = [d.label if isinstance(d.label, str) else None for d in documents]
-        sizes = Counter(truths)
-        names = tuple(sorted((name for name in sizes if name is not None), key=class_order))
+        if missing := sum(document.label is None for document in documents):
+            raise InputError(f"{missing:,} training documents have no label")
+        truths = [label_set(document.label) for document in documents]
+        sizes = Counter(chain.from_iterable(truths))
+        names = tuple(sorted(sizes, key=class_order))
         _check_classes(names, sizes)
-        numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-        labels = np.array([numbers[truth] for truth in truths], np.int64)
+        distinct = {truth: rank for rank, truth in enumerate(sorted(set(truths)))}
+        ranks = np.array([distinct[truth] for truth in truths], np.int64)
+        flags = flag_labels([*distinct], names)
+        labels = flags[ranks] if multi_label else flags.argmax(axis=1)[ranks]
         fingerprints = _fingerprints(documents)
         labelled_or_empty = {*fingerprints.tolist(), *_fingerprints([Document()]).tolist()}
         sample = _sample(unlabelled, labelled_or_empty)
         corpus = cls(documents, labels, names, fingerprints, np.arange(len(labels)), sample)
-        return corpus.take(np.lexsort((labels, fingerprints)))
+        return corpus.take(np.lexsort((ranks, fingerprints)))
 
     def take(self, rows: I64) -> Corpus:
         return replace(
@@ -84,14 +91,19 @@ class Corpus:
 
     @property
     def sizes(self) -> I64:
-        return np.bincount(self.labels, minlength=len(self.names))
+        return class_sizes(self.labels, len(self.names))
+
+    @property
+    def strata(self) -> I64:
+        """One class for each document, by which to deal or sample evenly."""
+        return main_classes(self.labels)
 
     def folds(self, count: int, seed: int) -> I64:
         """Deal each class evenly into folds. Copies of one text stay together."""
         _, first, copies = np.unique(self.fingerprints, return_index=True, return_inverse=True)
         shuffled = np.random.default_rng(seed).permutation(len(first))
         dealt = np.empty(len(first), np.int64)
-        dealt[np.lexsort((shuffled, self.labels[first]))] = np.arange(len(first)) % count
+        dealt[np.lexsort((shuffled, self.strata[first]))] = np.arange(len(first)) % count
         return dealt[copies]
 
 
@@ -219,9 +231,7 @@ def _fingerprints(documents: Sequence[Document]) -> U64:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _check_classes(names: tuple[str, ...], sizes: Counter[str | None]) -> None:
-    if None in sizes:
-        raise InputError(f"{sizes[None]:,} training documents have no label")
+def _check_classes(names: tuple[str, ...], sizes: Counter[str]) -> None:
     if not names:
         raise InputError("there are no labelled documents to train on")
     if len(names) == 1:

@@ -4,6 +4,7 @@ import unicodedata
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from textcls.config import Config
 from textcls.documents import Document
@@ -13,6 +14,7 @@ from textcls.model.familiarity import (
     LEAST_FAMILIAR_SHARE,
     MOST_READ,
     RARITY,
+    SHARES,
     STEPS,
     UNSEEN,
     WEIGHT,
@@ -47,7 +49,7 @@ def fit_familiarity(corpus: Corpus, config: Config) -> Familiarity | None:
     # Unlabelled text counts as one more class.
     unlabelled = corpus.unlabelled if config.uses_unlabelled else ()
     everything = [*corpus.documents, *unlabelled]
-    labels = np.append(corpus.labels, np.full(len(unlabelled), len(corpus.names)))
+    labels = np.append(corpus.strata, np.full(len(unlabelled), len(corpus.names) + 1))
     folds = np.append(corpus.folds(_FOLDS, 0), np.arange(len(unlabelled)) % _FOLDS)
     # Each class's first documents come first, so that the sample leaves out no small class.
     by_class = np.argsort(labels, kind="stable")
@@ -73,8 +75,10 @@ def fit_familiarity(corpus: Corpus, config: Config) -> Familiarity | None:
     # A class of odd text, such as spam, must keep most of its documents.
     sizes = np.bincount(labels)
     limits = [np.quantile(scores[0, labels == c], 0.1) for c in np.flatnonzero(sizes >= 10)]
-    limit = min(0, *np.quantile(scores, max_share, axis=1, method="lower"), *limits)
-    return pairs.fit(np.ones(len(codes), np.bool_), float(limit))
+    by_share = np.quantile(scores, SHARES, axis=1, method="lower").min(axis=1)
+    whole = pairs.fit(np.ones(len(codes), np.bool_), 0.0)
+    choices = np.minimum(by_share, min([0, *limits])).astype(np.float32)
+    return replace(whole, limits=choices).refusing(max_share)
 
 
 def _beginnings(documents: list[Document]) -> tuple[Text, I64]:

@@ -7,21 +7,24 @@ from itertools import count
 import numpy as np
 
 from textcls.config import Config
+from textcls.features.labels import memberships
 from textcls.features.rows import TermRows
 from textcls.features.statistics import tally
 from textcls.kernels.arrays import I64
 from textcls.learners.bases import Scorer
 from textcls.learners.ensemble import Ensemble, fit_stacker
 from textcls.model.fitted import Model, Profile
+from textcls.model.held_out import HeldOut
+from textcls.model.hierarchy import with_inner_nodes
 from textcls.text.lexicon import Lexicon
 from textcls.text.normaliser import standard_normaliser
 from textcls.training.corpus import Corpus, Counted, count_terms
 from textcls.training.familiar_text import fit_familiarity
 from textcls.training.folds import fit_bases, score_out_of_fold, validate_stacker
 from textcls.training.notes import describe, warn_of_weak_classes
+from textcls.training.policies import with_targets
 from textcls.training.small_classes import with_small_classes_kept
 from textcls.training.space import Space, fit_space
-from textcls.training.thresholds import choose_thresholds
 
 Progress = Callable[[str, int, int], None]
 _SAMPLE_ENTRIES, _SAMPLE_PER_CLASS = 1_500_000, 2_000
@@ -61,32 +64,34 @@ def fit_model(
     else:
         validation = validate_stacker(config.stacker, scored, pool)
     stacker = fit_stacker(config.stacker, scored.data.take(scored.for_fitting(config.stacker)))
-    warn_of_weak_classes(config, corpus.names, validation)
     probabilities, labels, calibration = validation
-    thresholds = choose_thresholds(probabilities, labels, config.min_precision)
-    best, weights = probabilities.argmax(axis=1), scored.weights(config.stacker)
+    members = memberships(labels, len(corpus.names))
+    nodes = with_inner_nodes(corpus.names, config.hierarchy)
     profile = Profile(
         documents=len(labels),
         accuracy=validation.accuracy,
-        coverage=float((probabilities.max(axis=1) >= thresholds[best]).mean()),
+        coverage=1.0,
         known_share=float(scored.data.features[:, 1].mean()),
-        label_shares=tuple((np.bincount(best, weights, len(thresholds)) / weights.sum()).tolist()),
-        notes=(*notes, *describe(config, corpus.names, len(space.kept), scored.data, thresholds)),
+        label_shares=(0.0,) * len(nodes),
+        notes=(*notes, *describe(config, len(space.kept), scored.data)),
     )
     model = Model(
         config,
-        corpus.names,
+        nodes,
         standard_normaliser(),
         lexicon,
         counted.vocabulary.take(space.kept),
         space.statistics,
         space.weighting.scale,
         Ensemble(bases.result(), stacker, calibration, counted.usual_words),
-        thresholds,
+        np.zeros(len(nodes), np.float32),
         _sample(config, corpus, counted, space),
         profile,
         fit_familiarity(corpus, config),
+        held_out=HeldOut.of(probabilities, members),
     )
+    warn_of_weak_classes(model, probabilities, members)
+    model = with_targets(model, probabilities, members)
     step()
     return model
 
@@ -96,9 +101,8 @@ def _sample(config: Config, corpus: Corpus, counted: Counted, space: Space) -> T
     rows, classes = space.training, len(corpus.names)
     each = _SAMPLE_ENTRIES * len(rows) // max(len(rows.ids) * classes, 1)
     each = min(max(each, 1), _SAMPLE_PER_CLASS)
-    picked: I64 = np.concatenate(
-        [np.flatnonzero(corpus.labels == c)[:each] for c in range(classes)]
-    )
+    strata = corpus.strata
+    picked: I64 = np.concatenate([np.flatnonzero(strata == c)[:each] for c in np.unique(strata)])
     frequencies = tally(rows, len(space.kept), occurrences=False).counts
     shared = frequencies > config.terms.min_documents
     sample = space.rows_of(counted, picked)

@@ -1,24 +1,31 @@
 """Cross-validation: scores from models that never saw the documents which they score."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import sklearn  # noqa: F401  (loads the BLAS libraries that are limited below)
+from threadpoolctl import threadpool_limits
 
 from textcls.config import BaseModel, Config, Stacker
+from textcls.features.labels import Labels, are_true, class_sizes, main_classes, memberships
 from textcls.kernels.arrays import F32, I64, Bool
 from textcls.learners.bases import Scorer, fit_base
-from textcls.learners.ensemble import fit_stacker
+from textcls.learners.ensemble import calibrate, fit_stacker
 from textcls.learners.examples import Examples
-from textcls.learners.softmax import Calibration, document_features, fit_calibration
+from textcls.learners.sigmoid import LabelCalibration
+from textcls.learners.softmax import Calibration, document_features
 from textcls.learners.stacker import Scored
 from textcls.training.corpus import Corpus, Counted
 from textcls.training.self_training import with_guesses
 from textcls.training.space import Space, fit_space
 
 _MOST_STACKER_ROWS = 100_000
+_MOST_THREADS = 4  # each holds a fold's matrices
 
 
 class OutOfFold(NamedTuple):
@@ -30,7 +37,8 @@ class OutOfFold(NamedTuple):
 
     def weights(self, options: Stacker) -> I64:
         """How many times each row counts."""
-        return np.array([options.class_weights.get(n, 1) for n in self.names])[self.data.labels]
+        weights = [options.class_weights.get(name, 1) for name in self.names]
+        return np.array([*weights, 1])[main_classes(self.data.labels)]
 
     def for_fitting(self, options: Stacker, without_fold: int = -1) -> I64:
         """Return the places that a stacker is fitted on, each as often as it counts."""
@@ -44,12 +52,13 @@ class Validation(NamedTuple):
     """What the whole stack says of each document, out of fold at both levels."""
 
     probabilities: F32
-    labels: I64
-    calibration: Calibration
+    labels: Labels
+    calibration: Calibration | LabelCalibration
 
     @property
     def right(self) -> Bool:
-        return np.asarray(self.probabilities.argmax(axis=1) == self.labels)
+        """Whether each document's likeliest label is true."""
+        return are_true(self.labels, self.probabilities.argmax(axis=1))
 
     @property
     def accuracy(self) -> float:
@@ -58,12 +67,18 @@ class Validation(NamedTuple):
     @property
     def losses(self) -> F32:
         """Each document's Brier score. It tracks accuracy, but varies far less between samples."""
-        truth = self.probabilities[np.arange(len(self.labels)), self.labels]
-        return np.asarray(np.square(self.probabilities).sum(axis=1) - 2 * truth + 1)
+        errors = self.probabilities - memberships(self.labels, self.probabilities.shape[1])
+        return np.asarray(np.einsum("dc,dc->d", errors, errors))
 
 
 def fit_bases(
-    models: Sequence[BaseModel], space: Space, labels: I64, classes: int, seed: int, *, final: bool
+    models: Sequence[BaseModel],
+    space: Space,
+    labels: Labels,
+    classes: int,
+    seed: int,
+    *,
+    final: bool,
 ) -> Iterator[Scorer]:
     """Fit on a space's rows. Guessed labels are made here, so none is made from outside a fold."""
     everything = space.weigh(space.training)
@@ -98,7 +113,8 @@ def score_out_of_fold(
         bases = fit_bases(models, space, labels, classes, config.seed, final=False)
         scores = np.stack([base.scores(vectors) for base in bases])
         done()
-        learnable = np.isin(corpus.labels[outside], labels)
+        unseen = class_sizes(labels, classes) == 0
+        learnable = ~memberships(corpus.labels[outside], classes)[:, unseen].any(axis=1)
         return scores, document_features(rows, counted.usual_words), outside, learnable
 
     scores, features, rows, learnable = zip(*pool.map(score, np.unique(folds)[:only]), strict=True)
@@ -120,5 +136,16 @@ def validate_stacker(options: Stacker, scored: OutOfFold, pool: Executor) -> Val
     # A logistic stacker's scores are nearly log probabilities already. An SVM's margins and
     # AdaBoost's votes are not, so their calibration is left freer to rescale them.
     trust = 5.0 if options.kind == "logistic" else 0.5
-    calibration = fit_calibration(scores[rows], features[rows], labels[rows], trust)
+    calibration = calibrate(scores[rows], features[rows], labels[rows], trust)
     return Validation(calibration.probabilities(scores, features), labels, calibration)
+
+
+@contextmanager
+def threads() -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS))
+    try:
+        # BLAS sums in another order on several threads.
+        with threadpool_limits(1):
+            yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -16,7 +16,7 @@ import numpy as np
 from textcls.config import BaseModel, Config, Terms, changed
 from textcls.errors import ConfigError, InputError
 from textcls.kernels.arrays import F32
-from textcls.learners.softmax import fit_calibration
+from textcls.learners.ensemble import calibrate
 from textcls.learners.stacker import Scored, fit_pooled
 from textcls.text.batch import chunks
 from textcls.text.lexicon import Lexicon
@@ -197,7 +197,7 @@ class _Search:
 
     def _pooled_trial(self, config: Config, data: Scored, size: Size) -> Trial:
         scores = fit_pooled(data).combine(data.scores, data.features)
-        calibration = fit_calibration(scores, data.features, data.labels)
+        calibration = calibrate(scores, data.features, data.labels)
         probabilities = calibration.probabilities(scores, data.features)
         return self._trial(config, Validation(probabilities, data.labels, calibration), size)
 

@@ -15,6 +15,7 @@ lazy from scipy.optimize import nnls
 lazy from scipy.special import softmax
 
 from textcls.config import SVM, BaseModel, Bayes, Embedding, Rocchio
+from textcls.features.labels import are_several, main_classes, memberships
 from textcls.features.rows import Vectors
 from textcls.kernels.arrays import F32, F64, I64, Bool
 from textcls.learners.bases import fit_base
@@ -34,6 +35,8 @@ _SIGNIFICANT = 3.0
 
 def with_guesses(labelled: Examples, everything: Vectors) -> Examples:
     """Add the surest guesses to the examples, which are the first rows of `everything`."""
+    if are_several(labelled.labels):
+        return _with_guessed_sets(labelled, everything)
     known = len(labelled.labels)
     shares = class_shares(labelled, everything)
     teacher = replace(labelled, final=False)
@@ -63,6 +66,18 @@ def with_guesses(labelled: Examples, everything: Vectors) -> Examples:
         by_half, by_rest = (scores_of(STUDENT, with_surest(teacher, h)) for h in (half, ~half))
         scores = _standard(scores + _SVM_SAY * _standard(np.where(half[:, None], by_rest, by_half)))
     return with_surest(labelled, True)
+
+
+def _with_guessed_sets(labelled: Examples, everything: Vectors) -> Examples:
+    """Guess each document's main class, and give it the labels that most of that class have."""
+    kinds, mains = np.unique(main_classes(labelled.labels), return_inverse=True)
+    if len(kinds) < 2:
+        return labelled
+    guessed = with_guesses(replace(labelled, labels=mains, classes=len(kinds)), everything)
+    by_kind = memberships(mains, len(kinds)).T.astype(np.float32)
+    usual = by_kind @ labelled.labels > by_kind.sum(axis=1, keepdims=True) / 2
+    labels = np.concatenate([labelled.labels, usual[guessed.labels[len(mains) :]]])
+    return replace(labelled, vectors=guessed.vectors, labels=labels)
 
 
 def class_shares(labelled: Examples, everything: Vectors) -> F64:

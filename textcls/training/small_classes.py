@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 import numpy as np
 
 from textcls.config import Bayes, Config, changed
+from textcls.features.labels import are_several
 from textcls.kernels.arrays import I64
 from textcls.learners.examples import Examples
 from textcls.text.lexicon import Lexicon
@@ -54,4 +55,6 @@ def with_small_classes_kept(
 
 
 def _small(corpus: Corpus) -> I64:
-    return np.flatnonzero(corpus.sizes < _SMALL * corpus.sizes.mean())
+    """With several labels, each has a threshold of its own, and none is given away to another."""
+    is_small = corpus.sizes < _SMALL * corpus.sizes.mean()
+    return np.flatnonzero(is_small & (not are_several(corpus.labels)))

@@ -10,7 +10,7 @@ from tests.reading import read_documents
 from textcls.documents import Document
 from textcls.errors import InputError
 from textcls.inputs.formats import read_batches
-from textcls.inputs.labelled import CorpusWarning, read_labelled
+from textcls.inputs.labelled import CorpusWarning, Labelling, read_labelled
 from textcls.inputs.options import ReadOptions
 
 ROWS = [
@@ -140,10 +140,12 @@ CHOICES = json.dumps({"choices": ["体育", "财经"]}).replace('"', '""')
         *[("a.txt", f"__label__体育{glue}__label__财经 球队上市") for glue in ("", ",")],
     ],
 )
-def test_a_row_with_several_labels_is_left_out(saved, name, last):
+def test_a_row_with_several_labels(saved, name, last):
     above = "label,text\n" + lines("{},{}") if name == "a.csv" else "\n" + lines("__label__{} {}")
+    path = saved(name, above + last)
+    assert pairs(read_labelled(path)) == [*ROWS, (("体育", "财经"), "球队上市")]
     with pytest.warns(CorpusWarning, match=r"1 row with several labels.*\(line 6\)"):
-        assert pairs(read_labelled(saved(name, above + last))) == ROWS
+        assert pairs(read_labelled(path, None, Labelling(multi_label=False))) == ROWS
 
 
 def test_the_nulls_of_databases(saved):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.reading import read_documents
 from textcls.errors import InputError, TextclsError
-from textcls.inputs.labelled import CorpusWarning, read_labelled, read_training
+from textcls.inputs.labelled import CorpusWarning, Labelling, read_labelled, read_training
 from textcls.inputs.options import ReadOptions
 
 GOOD = '{"text": "央行今日宣布降准", "label": "财经"}\n'
@@ -97,9 +97,9 @@ def test_rows_before_a_bad_one_are_delivered(tmp_path):
     [
         ("a.csv", 'text,label\n"a\nb",x\nc, \nd\n', "x", "2 rows without a label (lines 4, 5)"),
         ("a.csv", "text,label\na,x\n ,y\n", "x", "left out 1 row without any text (line 3)"),
-        ("a.csv", "text,label\na,x\nb,y\nc,x|y\n", "xy", 'several labels such as "x|y"'),
+        ("a.csv", "text,label\na,x\nb,y\nc,x|y\n", "xy", "1 row with several labels"),
         ("a.csv", "text,label\na,x\nb,\"['y', 'z']\"\n", "x", "several labels"),
-        ("a.txt", "__label__x a\n__label__x __label__y b\n", "x", "not supported (line 2)"),
+        ("a.txt", "__label__x a\n__label__x __label__y b\n", "x", "model takes (line 2)"),
         ("a.json", '[{"text":"a","label":["x"]},\n{"text":"b","label":[1,2]}]', "x", "(line 2)"),
         ("a.csv", "text,label\na,x\nb,x\na,y\n", "xxy", 'different labels (lines 2, 4: "x", "y")'),
         ("a.csv", "text,label\na,x\nb,X\n", "xX", '"x", "X" are separate classes'),
@@ -107,7 +107,7 @@ def test_rows_before_a_bad_one_are_delivered(tmp_path):
 )
 def test_reports(tmp_path, name, content, kept, report):
     with pytest.warns(CorpusWarning, match=re.escape(report)) as reports:
-        documents = read_labelled(saved(tmp_path, name, content))
+        documents = read_labelled(saved(tmp_path, name, content), None, Labelling(False))
     assert len(reports) == 1
     assert "".join(document.label for document in documents) == kept
 

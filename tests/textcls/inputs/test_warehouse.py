@@ -65,10 +65,11 @@ def test_parquet_nulls_lists_and_copied_columns(tmp_path):
     }
     pq.write_table(pa.table(columns), tmp_path / "a")
     with pytest.warns(CorpusWarning) as reports:
-        [document] = read_labelled(tmp_path / "a", ReadOptions(copy_columns="AT,price"))
+        [document, several] = read_labelled(tmp_path / "a", ReadOptions(copy_columns="AT,price"))
     at = datetime.datetime(1970, 1, 1, 0, 0, 1, 1)
     assert document == Document("a", label="x", copied={"at": at, "price": Decimal("1.50")})
-    assert [str(each.message)[-7:] for each in reports] == ["(row 3)", "(row 2)"]
+    assert [str(each.message)[-7:] for each in reports] == ["(row 2)"]
+    assert several.label == ("x", "y")
     with pytest.raises(InputError, match=r'a: no column "body" .* among "text", "labels"'):
         read_labelled(tmp_path / "a", ReadOptions(text_column="body"))
 

@@ -161,7 +161,7 @@ def test_svm_stacker(scored, monkeypatch):
         LinearSVC, "fit", lambda m, x, y: seen.append(fit(m, x, y).decision_function(x))
     )
     served = fit_stacker(Stacker(kind="svm"), scored).combine(scored.scores, scored.features)
-    assert_close(served if seen[0].ndim == 2 else served[:, 1], seen[0])
+    assert_close(served, np.column_stack(seen))
 
 
 def test_adaboost_stacker(scored, fits):

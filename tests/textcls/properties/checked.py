@@ -11,15 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.corpora import as_documents, sample_rows
-from textcls.config import to_config
+from tests.corpora import as_documents, in_tree, sample_rows, tagged_rows
+from textcls.config import to_config, with_policy
 from textcls.documents import MAX_CHARACTERS, Document, Role
 from textcls.errors import InputError, ModelFileError
 from textcls.explain.explanations import explain, supporting_terms
 from textcls.kernels.compiling import kernel
 from textcls.kernels.packing import pack
 from textcls.model.file import decode_model, encode_model, seal
+from textcls.model.rules import Rule
 from textcls.training import train
+from textcls.training.policies import adjust
 
 ROUNDS = int(os.environ.get("PROPERTY_ROUNDS", "1"))
 VIEWS = ["words", "characters", "bigrams", "punctuation", "pairs", "stems", "subwords", "tags"]
@@ -71,7 +73,13 @@ def configs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def models(configs):
-    return [train(as_documents(sample_rows("train")[:90]), config=config) for config in configs]
+    plain = [train(as_documents(sample_rows("train")[:90]), config=config) for config in configs]
+    trees = []
+    for rows in sample_rows("train"), tagged_rows("train"):
+        tree = train(as_documents(in_tree(rows[:90])), config=configs[0], hierarchy="/")
+        rules = [Rule("股票", "A"), Rule("c++", tree.labels[0]), Rule("a", "B", forbids=True)]
+        trees.append(adjust(tree, with_policy(tree.config, 0.8, 0.85), rules))
+    return plain + trees
 
 
 def serve(model, batch):
@@ -80,7 +88,7 @@ def serve(model, batch):
     model.idf_from(model.tally(predictions.terms))
     json.dumps(supporting_terms(model, predictions, model.idf, 3), ensure_ascii=False).encode()
     assert len(explain(model, batch, top=3)) == len(batch)
-    assert np.allclose(predictions.probabilities.sum(axis=1), 1, atol=1e-4)
+    assert model.multi_label or np.allclose(predictions.probabilities.sum(axis=1), 1, atol=1e-4)
     return predictions.probabilities
 
 

@@ -15,7 +15,6 @@ from textcls.text.dictionary import standard_lexicon
 from textcls.training import folds, train
 from textcls.training.corpus import Corpus, count_terms
 from textcls.training.space import fit_space
-from textcls.training.thresholds import NEVER, choose_thresholds
 
 KINDS = "rocchio", "bayes", "svm", "neighbours", "network", "tree"
 TRAIN, TEST = (as_documents(sample_rows(split)) for split in ("train", "test"))
@@ -142,14 +141,6 @@ def test_length_far_outside_the_training_range_does_not_decide_the_label():
 def test_an_unknown_preset_names_the_choices():
     with pytest.raises(ConfigError, match="'quick'; choose from fast, default, best"):
         train(TRAIN, preset="quick")
-
-
-def test_thresholds():
-    confidence = np.linspace(0.99, 0.6, 200, dtype=np.float32)
-    probabilities = np.column_stack([confidence, 1 - confidence])
-    # The 100 surest are right and the rest wrong: 100 of 107 is over 0.9 by a standard error.
-    thresholds = choose_thresholds(probabilities, (np.arange(200) >= 100).astype(int), 0.9)
-    assert thresholds.tolist() == [confidence[106], NEVER]
 
 
 def test_precision_and_calibration_hold_on_new_documents():
