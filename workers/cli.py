@@ -28,6 +28,7 @@ COMMANDS = {
     "topics": ("workers", "List or create the Kafka topics."),
     "publish": ("workers", "Store a model in Redis and serve it."),
     "worker": ("workers", "Label the documents topic."),
+    "serve": ("workers", "Label documents over HTTP."),
     "monitor": ("workers", "Measure live quality, and serve the console."),
     "send": ("workers", "Produce a file's documents to Kafka."),
     "tail": ("workers", "Print labels as they arrive."),

@@ -19,6 +19,7 @@ lazy from workers.runtime.http import json_response, serve
 
 WORKER_PORT = 9464
 MONITOR_PORT = 9465
+PROBES = "/healthz", "/readyz"
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +41,7 @@ class Health(NamedTuple):
     state: str
 
 
-@contextmanager
-def serve_endpoints(
-    settings: EndpointSettings,
-    default_port: int,
-    registry: CollectorRegistry,
-    health: Callable[[], Health],
-) -> Iterator[int]:
-    """Serve the endpoints, and yield their port."""
-
+def endpoint_routes(registry: CollectorRegistry, health: Callable[[], Health]) -> list[Route]:
     def metrics(request: Request) -> Response:
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         return Response(encode(registry), media_type=media_type)
@@ -58,8 +51,18 @@ def serve_endpoints(
         good = now.alive if request.scope["path"] == "/healthz" else now.ready
         return json_response(now._asdict(), 200 if good else 503)
 
-    routes = [Route("/metrics", metrics), Route("/healthz", probe), Route("/readyz", probe)]
-    app = GZipMiddleware(Starlette(routes=routes))
+    return [Route("/metrics", metrics), *(Route(path, probe) for path in PROBES)]
+
+
+@contextmanager
+def serve_endpoints(
+    settings: EndpointSettings,
+    default_port: int,
+    registry: CollectorRegistry,
+    health: Callable[[], Health],
+) -> Iterator[int]:
+    """Serve the endpoints, and yield their port."""
+    app = GZipMiddleware(Starlette(routes=endpoint_routes(registry, health)))
     wanted = default_port if settings.metrics_port is None else settings.metrics_port
     with serve(app, settings.metrics_host, wanted) as port:
         log.info("serving metrics", extra={"host": settings.metrics_host, "port": port})

@@ -5,6 +5,8 @@ import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 import uvicorn
@@ -25,13 +27,16 @@ _HEADERS = [
     ("Cache-Control", "no-store"),
     ("X-Textcls", "1"),  # tells a page that the answer is not a proxy's own
 ]
+# Left to itself uvicorn takes httptools, which puts no limit on a request's headers.
+_DEFAULTS: dict[str, Any] = {"headers": _HEADERS, "http": "h11", "loop": "asyncio"}
 
 
 @contextmanager
-def serve(app: ASGIApp, host: str, port: int) -> Iterator[int]:
-    """Serve `app` from a thread, and yield its port."""
+def serve(app: ASGIApp, host: str, port: int, **options: Any) -> Iterator[int]:
+    """Serve `app` from a thread, and yield its port. `options` go to `uvicorn.Config`."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port))
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ConfigError(
             f"can't listen on {host}:{port}: {error.strerror}; choose another address or port"
@@ -40,11 +45,11 @@ def serve(app: ASGIApp, host: str, port: int) -> Iterator[int]:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     config = uvicorn.Config(
         app,
-        headers=_HEADERS,
         proxy_headers=False,  # a login proxy is known by its address, which no header may replace
         lifespan="off",
         log_config=None,
         log_level="error",
+        **_DEFAULTS | options,
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
@@ -53,19 +58,23 @@ def serve(app: ASGIApp, host: str, port: int) -> Iterator[int]:
         yield listener.getsockname()[1]
     finally:
         server.should_exit = True
-        thread.join(timeout=2)
+        thread.join(timeout=2 + (config.timeout_graceful_shutdown or 0))
+
+
+def application(routes: Sequence[BaseRoute]) -> ASGIApp:
+    """An HTTPException is answered as {"error": ...}."""
+    return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
 
 
 def guarded(routes: Sequence[BaseRoute], host_name: str | None, hint: str) -> ASGIApp:
     """Answer only to localhost, IP addresses and `host_name`; tell other names the `hint`.
 
     Any web site can point a name of its own at loopback, and so read a page there.
-    An HTTPException is answered as {"error": ...}.
     """
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
+    app = application(routes)
 
     async def check_host(scope: Scope, receive: Receive, send: Send) -> None:
-        known = _is_known(Request(scope).headers.get("host", "localhost").lower(), host_name)
+        known = is_known_host(Request(scope).headers.get("host", "localhost"), host_name)
         await (app if known else json_response({"error": hint}, 403))(scope, receive, send)
 
     return check_host
@@ -77,20 +86,34 @@ def json_response(content: object, status: int = 200) -> Response:
 
 async def json_body(request: Request) -> bytes:
     # Another site's page can't send this type without asking first, and is never told yes.
-    if request.headers.get("content-type", "").partition(";")[0] != "application/json":
-        raise HTTPException(415, "Send application/json.")
-    body = bytearray()
+    require_type(request.headers.get("content-type", ""), "application/json")
+    return await read_body(request.receive, MAX_REQUEST_BYTES)
+
+
+def require_type(header: str, media_type: str) -> None:
+    if header.partition(";")[0].strip().lower() != media_type:
+        raise HTTPException(415, f"Send the header `Content-Type: {media_type}`.")
+
+
+async def read_body(receive: Receive, most_bytes: int) -> bytes:
+    chunks, size, more = [], 0, True
     # A client may miss the answer to a request that was not read to its end.
-    async for chunk in request.stream():
-        if len(body) <= MAX_REQUEST_BYTES:
-            body += chunk
-    if len(body) > MAX_REQUEST_BYTES:
-        raise HTTPException(413, f"The text is over {MAX_REQUEST_BYTES >> 20} MB.")
-    return bytes(body)
+    while more:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise HTTPException(400, "The body was cut short.")
+        chunk, more = message.get("body", b""), message.get("more_body", False)
+        size += len(chunk)
+        if size <= most_bytes:
+            chunks.append(chunk)
+    if size > most_bytes:
+        raise HTTPException(413, f"The text is over {most_bytes >> 20} MB.")
+    return b"".join(chunks)
 
 
-def _is_known(header: str, host_name: str | None) -> bool:
-    host = header.partition("]")[0][1:] if "]" in header else header.partition(":")[0]
+@lru_cache(16)
+def is_known_host(header: str, host_name: str | None) -> bool:
+    host = (header.partition("]")[0][1:] if "]" in header else header.partition(":")[0]).lower()
     try:
         ipaddress.ip_address(host)
     except ValueError:

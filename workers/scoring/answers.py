@@ -18,7 +18,7 @@ from workers.messages.records import Record, record_size
 from workers.messages.review import review_message
 from workers.messages.tasks import MAIN
 from workers.scoring.review import LeastConfident
-from workers.scoring.sampling import fractions, id_hashes
+from workers.scoring.sampling import id_hashes, sample
 from workers.scoring.settings import LabellingSettings
 from workers.store.reloader import Served, Serving
 
@@ -49,9 +49,9 @@ class Answers:
 
     def reviews(self, limit: int, left_out: Set[int] = frozenset()) -> Iterator[tuple[str, Record]]:
         """Yield each review record of at most `limit` bytes, after the name that counts it."""
-        for task, messages in self.by_task.items():
-            for row in sorted(self.reviewed[task] - left_out):
-                item = review_message(self.documents[row], messages[row], task)
+        for task, rows in self.reviewed.items():
+            for row in sorted(rows - left_out):
+                item = review_message(self.documents[row], self.by_task[task][row], task)
                 if record_size(*(review := Record(self.ids[row], encode_label(item)))) <= limit:
                     yield count_name(task, str(item.review)), review
 
@@ -86,21 +86,22 @@ class Scorer:
     ) -> Answers:
         """`tasks` has the main task and any others. `ids` choose the samples."""
         answers = Answers(documents, ids)
-        hashes = id_hashes(ids)
-        audited = fractions(hashes, "audit") < self._settings.review.audit_rate
+        hashes, rates = id_hashes(ids), self._settings.review
+        audited = sample(hashes, "audit", rates.audit_rate)
         scores = self._score([s.active for s in tasks.values()], documents, source, keep_terms)
         for (task, serving), (messages, predictions) in zip(tasks.items(), scores, strict=True):
             if keep_terms and predictions.terms is not None:
                 answers.terms[task] = predictions.terms
             if candidate := serving.candidate:
-                chosen = fractions(hashes, candidate.model.version) < serving.percent / 100
+                chosen = sample(hashes, candidate.model.version, serving.percent / 100)
                 # Verdicts on the audit sample decide a rollout, so both models score all of it.
                 if rows := np.flatnonzero(chosen | audited).tolist():
                     share = [documents[row] for row in rows]
                     ((theirs, _),) = self._score([candidate], share, _take(source, rows))
                     _pair(messages, rows, theirs, chosen & (serving.mode == "canary"))
             answers.by_task[task] = messages
-            answers.reviewed[task] = self._mark_reviews(task, messages, predictions, audited)
+            if rates.audit_rate or rates.uncertain_rate:
+                answers.reviewed[task] = self._mark_reviews(task, messages, predictions, audited)
         _combine(answers.by_task)
         return answers
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
+from typing import Protocol, get_args
 
 import numpy as np
 from prometheus_client import Metric
@@ -12,10 +12,19 @@ from textcls.kernels.arrays import F64
 from textcls.labels.message import Review
 from workers.messages.tasks import task_field
 from workers.scoring.answers import count_name
-from workers.store.reloader import Reloader
+from workers.store.reloader import Serving
 
 ABSTENTIONS = ("empty", "no_known_terms", "low_confidence", "unfamiliar")
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+class Follower(Protocol):
+    """What keeps one task's model current, as a `Reloader` does."""
+
+    problem: str | None
+    reloads: Counter[str]
+
+    def current(self) -> Serving | None: ...
 
 
 class Histogram:
@@ -37,7 +46,7 @@ class Histogram:
         return HistogramMetricFamily(self._name, self._documentation, buckets, total)
 
 
-def task_metrics(reloaders: Mapping[str, Reloader], counts: Counter[str]) -> list[Metric]:
+def task_metrics(reloaders: Mapping[str, Follower], counts: Counter[str]) -> list[Metric]:
     abstentions = Metric("textcls_abstentions", "Documents given no label.", "counter")
     reviews = Metric("textcls_reviews", "Documents sent for review.", "counter")
     reloads = Metric("textcls_model_reloads", "Attempts to load a model.", "counter")

@@ -14,7 +14,7 @@ from textcls.features.rows import TermRows, join_rows
 from textcls.model.fitted import Model
 from workers.runtime.background import Background
 from workers.store.connection import StoreError
-from workers.store.heartbeats import Heartbeat, beat, forget
+from workers.store.heartbeats import HTTP_MARK, Heartbeat, beat, forget
 from workers.store.reloader import Reloader
 from workers.store.stream import Stream
 
@@ -36,10 +36,10 @@ class Scored(NamedTuple):
 
 
 class Reporter(Background):
-    def __init__(self, reloader: Reloader) -> None:
+    def __init__(self, reloader: Reloader, *, over_http: bool = False) -> None:
         super().__init__("reporter", REPORT_SECONDS)
         self._reloader, self._registry = reloader, reloader.registry
-        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._name = f"{socket.gethostname()}:{os.getpid()}{HTTP_MARK if over_http else ''}"
         self._lock = threading.Lock()
         self._waiting: list[Scored] = []
         self._size = 0

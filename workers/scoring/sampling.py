@@ -12,7 +12,11 @@ def id_hashes(ids: Iterable[bytes]) -> NDArray[np.uint64]:
     return np.fromiter(map(zlib.crc32, ids), np.uint64)
 
 
-def fractions(hashes: NDArray[np.uint64], purpose: str) -> NDArray[np.float64]:
+def sample(hashes: NDArray[np.uint64], purpose: str, share: float) -> NDArray[np.bool_]:
+    return _fractions(hashes, purpose) < share if share else np.zeros(len(hashes), np.bool_)
+
+
+def _fractions(hashes: NDArray[np.uint64], purpose: str) -> NDArray[np.float64]:
     """Spread hashes evenly over [0, 1), independently for each purpose."""
     # SplitMix64's finaliser: CRCs of ids that count upward are far from independent.
     mixed = hashes | np.uint64(zlib.crc32(purpose.encode()) << 32)

@@ -6,6 +6,7 @@ from workers.store.connection import reaching
 from workers.store.registry import Registry
 
 ALIVE_SECONDS = 10
+HTTP_MARK = " (serve)"  # ends the name of a process that answers requests
 
 # Each deletes first, so that a Redis over its maxmemory runs it.
 _WORKER_LUA = """
@@ -26,6 +27,10 @@ class Heartbeat(msgspec.Struct, frozen=True):
     epoch: int | None = None
     candidate: str | None = None
     problem: str | None = None
+
+    @property
+    def reads_kafka(self) -> bool:
+        return not self.worker.endswith(HTTP_MARK)
 
 
 def beat(registry: Registry, heartbeat: Heartbeat) -> None:

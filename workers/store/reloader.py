@@ -43,7 +43,7 @@ class Serving:
     percent: float = 0.0
 
 
-def _describe(error: Exception, action: str) -> str:
+def describe_failure(error: Exception, action: str) -> str:
     if isinstance(error, TextclsError):
         return str(error)
     # No document passes through this thread, so the error can't quote one.
@@ -82,7 +82,7 @@ class Reloader(Background):
             problem = "; ".join(self._failures) or (None if self._serving else NO_MODEL)
         except Exception as error:
             self.redis_up = not isinstance(error, StoreError)
-            problem = _describe(error, "follow the published models")
+            problem = describe_failure(error, "follow the published models")
         if problem and problem != self.problem:
             log.warning(problem, extra=task_field(self.registry.task))
         self.problem = problem
@@ -141,7 +141,7 @@ class Reloader(Background):
             raise
         except Exception as error:
             self.reloads["failed"] += 1
-            failures.append(_describe(error, f"load model {version}"))
+            failures.append(describe_failure(error, f"load model {version}"))
             return served
 
     def _held(self) -> list[Served]:

@@ -18,7 +18,7 @@ from workers.messages.schemas import RegistryError
 from workers.messages.tasks import MAIN
 from workers.runtime.endpoints import Health
 from workers.scoring.reporter import MAX_TERMS, Scored
-from workers.scoring.task import WorkerTask
+from workers.scoring.task import WorkerTask, has_models
 from workers.store.connection import StoreError
 from workers.store.losses import Ledger, LossStore
 from workers.store.tasks import PerTask
@@ -94,7 +94,7 @@ class Worker:
         reloader, probe = self._reloader, self._probe
         deadline = self._started + self._settings.startup.startup_timeout
         redis_answered = False
-        while not (probe.has_answered and self._has_models()) and not self._stop.wait(0.02):
+        while not (probe.has_answered and has_models(self._tasks)) and not self._stop.wait(0.02):
             self._last_progress = time.monotonic()
             redis_answered |= reloader.redis_up
             if self._last_progress > deadline:
@@ -102,14 +102,6 @@ class Worker:
                     raise TextclsError(probe.failure)
                 if not redis_answered and reloader.problem != "waiting for Redis":
                     raise TextclsError(reloader.problem)
-
-    def _has_models(self) -> bool:
-        """The first labels must not lack a task's answer, unless its model can't be loaded."""
-        try:
-            tasks = self._tasks.refresh().values() if self._reloader.current() else ()
-        except TextclsError:
-            tasks = self._tasks.current.values()
-        return bool(tasks) and all(task.reloader.has_tried for task in tasks)
 
     def _connect_and_label(self) -> None:
         kafka = self._kafka
