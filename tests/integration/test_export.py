@@ -61,6 +61,21 @@ def test_each_task_exports_its_own_verdicts(stack, pipeline):
         assert result.stderr == "Left out 1 other-task verdict\n"
 
 
+def test_review_items_and_several_labels_are_exported(stack, pipeline):
+    pipeline.send([{"id": "a", "text": "全文"}, {"id": "b", "text": "自带", "label": []}])
+    item = {"review": "audit", "predicted": [], "confidence": 0, "model": "m", "title": ""}
+    items = [item | {"id": id_, "text": "节选"} for id_ in ("a", "http", "unjudged")]
+    pipeline.send([b"{", *items], topic=pipeline.names.review)
+    verdicts = [{"id": "a", "labels": ["y", "x"]}, {"id": "http", "label": ["x"]}]
+    pipeline.send(verdicts, topic=pipeline.names.feedback)
+    assert stack.run("export", "-o", "train.jsonl").stderr == ""
+    assert list(map(json.loads, (stack.directory / "train.jsonl").read_bytes().splitlines())) == [
+        {"id": "a", "label": ["x", "y"], "text": "全文"},
+        {"id": "b", "label": [], "text": "自带"},
+        {"id": "http", "label": "x", "text": "节选"},
+    ]
+
+
 def test_export_with_nothing_to_write_leaves_the_old_file(stack, pipeline):
     pipeline.send([{"id": "a", "text": "无人过问"}])
     path = stack.directory / "train.jsonl"

@@ -17,9 +17,11 @@ from textcls.errors import ConfigError, InputError
 from textcls.model.file import write_atomically
 from textcls.terminal.printing import counted
 from workers.kafka.cluster import Cluster
+from workers.kafka.port import KafkaError
 from workers.messages.documents import DocumentReader, DocumentSettings, Reading
 from workers.messages.feedback import Feedback, decode_feedback, id_in_topic
 from workers.messages.records import Batch
+from workers.messages.review import decode_review
 from workers.messages.tasks import MAIN, about_task
 from workers.runtime.settings import KafkaSettings, Names
 
@@ -63,6 +65,12 @@ def export(
         if named:
             _find_topics(verdicts, readings)
         rows = _labelled_rows(readings(), verdicts, task, bool(named), reader, skipped)
+        if lacking := {key: verdicts[key] for key in verdicts.keys() - rows.keys()}:
+            try:  # only the review topic has the text of what came over HTTP
+                if cluster.partitions(names.review):
+                    rows |= _reviewed_rows(cluster.read(names.review, since_ms), lacking)
+            except KafkaError as error:
+                print(f"Review items were not read: {error}", file=sys.stderr)
     skipped["unmatched verdict"] = len(verdicts.keys() - rows.keys())
     for what, count in (+skipped).items():
         print(f"Left out {counted(count, what)}", file=sys.stderr)
@@ -134,3 +142,12 @@ def _labelled_rows(
             )
             timestamps[key] = timestamp
     return rows
+
+
+def _reviewed_rows(batches: Iterator[Batch], verdicts: Mapping[str, Feedback]) -> dict[str, Row]:
+    return {
+        key: Row(item.id, verdicts[key].truth, item.text, item.title)
+        for batch in batches
+        for item in filter(None, map(decode_review, batch.values))
+        if (key := id_in_topic(item.id, item.topic)) in verdicts
+    }

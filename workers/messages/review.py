@@ -22,6 +22,18 @@ class ReviewMessage(msgspec.Struct, gc=False, omit_defaults=True):
     topic: str | None = None
 
 
+_REVIEW = msgspec.json.Decoder(ReviewMessage)
+
+
+def decode_review(value: bytes | None) -> ReviewMessage | None:
+    """Return None for anything but an item with an id."""
+    try:
+        item = _REVIEW.decode(value or b"")
+    except msgspec.DecodeError, UnicodeError, RecursionError:
+        return None
+    return None if item.id is None else item
+
+
 def shown_text(document: Document) -> tuple[str, str]:
     """Return the title and the text, as an editor reads them."""
     text = document.text
