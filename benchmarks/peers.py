@@ -5,6 +5,8 @@ from pathlib import Path
 
 from benchmarks.harness import MODELS, seconds_of
 
+ENGLISH = "newsgroups20", "reuters90", "goemotions"
+
 
 def fasttext_line(text):
     """One character a word, so that word bigrams are character bigrams."""
@@ -13,11 +15,15 @@ def fasttext_line(text):
 
 def fasttext_splitter(corpus):
     """fastText splits English at spaces by itself."""
-    return (lambda text: text.replace("\n", " ")) if corpus == "newsgroups20" else fasttext_line
+    return (lambda text: text.replace("\n", " ")) if corpus in ENGLISH else fasttext_line
 
 
 def whole_text(row):
     return f"{row['title']} {row['text']}" if row.get("title") else row["text"]
+
+
+def _prefix(label):
+    return "".join(f"__label__{each} " for each in (label if isinstance(label, list) else [label]))
 
 
 def train_fasttext(lines, labels, **options):
@@ -26,7 +32,7 @@ def train_fasttext(lines, labels, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
         rows = zip(labels, lines, strict=True)
-        path.write_text("".join(f"__label__{label} {line}\n" for label, line in rows), "utf-8")
+        path.write_text("".join(f"{_prefix(label)}{line}\n" for label, line in rows), "utf-8")
         # On one thread, fastText can stop with a NaN.
         settings = {"dim": 32, "wordNgrams": 2, "lr": 0.5, "thread": 12, "verbose": 0} | options
         return fasttext.train_supervised(str(path), **settings)
@@ -42,7 +48,9 @@ def fasttext_file(corpus):
         rows = shared_rows(corpus, "train")
         lines = [fasttext_splitter(corpus)(whole_text(row)) for row in rows]
         epochs = 5 if len(rows) > 50_000 else 25
-        train_fasttext(lines, [row["label"] for row in rows], epoch=epochs).save_model(str(path))
+        labels = [row["label"] for row in rows]
+        loss = "ova" if isinstance(labels[0], list) else "softmax"
+        train_fasttext(lines, labels, epoch=epochs, loss=loss).save_model(str(path))
     return path
 
 

@@ -35,6 +35,19 @@ def split_cell(cell: str, separator: str) -> Truth:
     return truth_of(filter(None, (part.strip(" \t\r'\"") for part in cell.split(separator))))
 
 
+def known_labels(truth: Truth, known: Collection[str]) -> tuple[str, ...]:
+    """List a lone document's labels, parting a cell that joins `known` ones.
+
+    >>> known_labels("a|b", {"a", "b"}), known_labels("a|c", {"a", "b"})
+    (('a', 'b'), ('a|c',))
+    """
+    if isinstance(truth, str) and truth not in known:
+        for parts in (label_set(split_cell(truth, mark)) for mark in _SEPARATORS):
+            if parts and all(part in known for part in parts):
+                return parts
+    return label_set(truth)
+
+
 def joined_cells(
     cells: Counter[str], known: Collection[str], hierarchy: str | None, *, expected: bool
 ) -> dict[str, Truth]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from textcls.documents import Document, label_set
+from textcls.documents import Document
+from textcls.inputs.label_sets import known_labels
 from textcls.labels.message import LabelMessage, Score
 from textcls.terminal.settings import setting
 lazy from textcls.explain.explanations import supporting_terms
@@ -96,12 +97,13 @@ def _add_labels(
         keywords = predictions.ruled[rows, labels]
         for at in np.flatnonzero(keywords).tolist():
             scores[at].rule = model.rules.keyword(keywords[at])
+    known = frozenset(model.labels)
     bounds = np.searchsorted(rows, np.arange(len(messages) + 1)).tolist()
     for message, document, (start, end) in zip(messages, documents, pairwise(bounds), strict=True):
         message.labels = scores[start:end]
         message.label = names[start] if end > start else None
         if document.label is not None:
-            message.truth = label_set(document.label)
+            message.truth = known_labels(document.label, known)
 
 
 def _add_top_labels(
