@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.utils import estimator_checks
 
 import textcls
 from tests.corpora import sample_rows
@@ -98,3 +99,16 @@ def test_missing_labels_and_unlabelled_documents_are_learned_from_alike(tmp_path
     together = classifier.fit(TEXTS, LABELS[:90] + [None] * len(TEXTS[90:])).model_
     assert apart.version == together.version
     assert apart.config.uses_unlabelled and apart.config.uses_vectors
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("no_attributes_set_in_init", "parameters_default_constructible", "set_params"),
+        *("get_params_invariance", "estimator_repr", "estimator_cloneable", "valid_tag_types"),
+        *("mixin_order", "do_not_raise_errors_in_init_or_set_params", "estimators_unfitted"),
+        "requires_y_none",
+    ],
+)
+def test_the_checks_of_scikit_learn_that_need_no_numeric_input(name):
+    getattr(estimator_checks, f"check_{name}")("TextClassifier", TextClassifier(preset="fast"))

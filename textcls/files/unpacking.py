@@ -1,7 +1,9 @@
-"""gzip and zstd, and the limit on how far any file may expand."""
+"""Packed files, and the limit on how far any file may expand."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import re
 import zlib
@@ -19,8 +21,14 @@ _ALWAYS_ALLOWED = 256 * 2**20
 # Ordinary text expands less. A file that passes this is measured whole before it is read on.
 _USUAL_EXPANSION = 20
 _SUSPICIOUS_EXPANSION = 100
-_GZIP = b"\x1f\x8b"
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+# How each kind of packed file begins, and what opens it.
+_PACKINGS: frozendict[str, tuple[bytes, Any]] = frozendict(
+    gzip=(rb"\x1f\x8b", gzip.open),
+    zstd=(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", zstd.open),
+    bzip2=(rb"BZh[1-9]1AY&SY", bz2.open),
+    xz=(rb"\xfd7zXZ", lzma.open),
+)
+DAMAGED = EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError
 
 
 def unpacked_suffix(path: str | Path) -> str:
@@ -29,11 +37,15 @@ def unpacked_suffix(path: str | Path) -> str:
     >>> unpacked_suffix("news.CSV.zst")
     '.csv'
     """
-    return Path(re.sub(r"\.(gz|zstd?)$", "", str(path).lower())).suffix
+    return Path(re.sub(r"\.(gz|zstd?|bz2|xz)$", "", str(path).lower())).suffix
 
 
 def packing_of(start: bytes) -> str | None:
-    return "gzip" if start.startswith(_GZIP) else "zstd" if _ZSTD.match(start) else None
+    return next((name for name, (magic, _) in _PACKINGS.items() if re.match(magic, start)), None)
+
+
+def open_packed(file: Any, packing: str) -> Any:
+    return _PACKINGS[packing][1](file, "rb")
 
 
 def most_unpacked(packed: int, max_expansion: int) -> int:
@@ -95,12 +107,11 @@ def _from_pipe(
 
 def _pieces(file: io.BufferedReader, name: str, packing: str) -> Iterator[tuple[bytes, int, int]]:
     """Yield each piece, with the bytes that have gone in and come out so far."""
-    packed: Any = _Counter(file)
-    unpacked = 0
+    packed, unpacked = _Counter(file), 0
     try:
-        with (gzip.open if packing == "gzip" else zstd.open)(packed, "rb") as stream:
+        with open_packed(packed, packing) as stream:
             while piece := stream.read(PIECE_BYTES):
                 unpacked += len(piece)
                 yield piece, packed.count, unpacked
-    except (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
+    except DAMAGED as error:
         raise InputError(f"{name}: the {packing} file is damaged or cut short ({error})") from None

@@ -1,14 +1,9 @@
 """Word vectors as people download them: word2vec's text or binary form, fastText's or GloVe's."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
-from compression import zstd
 from contextlib import ExitStack, contextmanager
 from itertools import batched, chain
 from os import PathLike
@@ -17,13 +12,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from textcls.errors import InputError
+from textcls.files.unpacking import DAMAGED, open_packed, packing_of
 from textcls.kernels.arrays import F32
 from textcls.text.normaliser import standard_normaliser
 
-_OPENERS: frozendict[bytes, Any] = frozendict(
-    {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open, b"(\xb5/\xfd": zstd.open}
-)
-_DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 _FASTTEXT_MODEL = b"\xba\x16O/"
 _HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
 _NUMBER = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -64,7 +56,7 @@ def read_word_vectors(
                         found[word] = _parse(word, vector, is_binary)
     except FileNotFoundError:
         raise InputError(f"can't read {path}: no such file") from None
-    except _DAMAGED as error:
+    except (*DAMAGED, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, cut short or can't be read: {error}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -81,9 +73,10 @@ def _unpacked(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
             archive = stack.enter_context(zipfile.ZipFile(file))
             # Some archives hold the same words at several widths; the largest is the best.
             yield stack.enter_context(archive.open(max(archive.infolist(), key=_size)))
+        elif packing := packing_of(start):
+            yield stack.enter_context(open_packed(file, packing))
         else:
-            opener = next((o for magic, o in _OPENERS.items() if start.startswith(magic)), None)
-            yield stack.enter_context(opener(file)) if opener else file
+            yield file
 
 
 def _size(member: zipfile.ZipInfo) -> int:

@@ -1,9 +1,11 @@
 """However a corpus was saved, it reads the same."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 
 import openpyxl
 import pytest
@@ -73,6 +75,8 @@ SAVINGS = {
     "big5": lambda text: text.encode("big5"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "old mac": lambda text: text.replace("\n", "\r").encode(),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
     "gzip": lambda text: gzip.compress(text.encode("gbk")),
 }
 

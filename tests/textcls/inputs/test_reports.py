@@ -21,7 +21,7 @@ REFUSED = [
     ("a.jsonl", GOOD * 9000 + "[1]\n", "line 9001: a row must be a JSON object"),
     ("a.jsonl", GOOD + '{"txt": "a"}', 'line 2: the row has no "text", only "txt"'),
     ("a.jsonl", GOOD + '{"text": ["a"]}', 'line 2: "text" must be a string, not a list'),
-    ("a.jsonl", GOOD + '{"text": "a", "label": {}}', "line 2: a label must be"),
+    ("a.jsonl", GOOD + '{"text": "a", "label": {"a": 2}}', "line 2: a label must be"),
     ("a.jsonl", '{"words": "a"}', 'no text among "words": name it with --text-column'),
     ("a.jsonl", '{"text": "a", "y": 1}', "only 1 row without a label (line 1): name the labels"),
     ("a.jsonl", GOOD.encode() * 99 + b'{"text": "\xff\x81"}', "line 100: not utf-8 text"),
