@@ -185,6 +185,25 @@ tests:
               summary: On the audit sample, new is over 10 points under its accuracy in training.
               runbook: docs/runbook.md#textclslowquality
 
+  - name: a multi-label model's quality is its F1
+    interval: 1m
+    input_series:
+      - { series: 'textcls_deployed_model_info{model="m", role="active"}', values: 1x40 }
+      - { series: 'textcls_training_accuracy{model="m"}', values: 0.7x40 }
+      - { series: 'textcls_training_f1{model="m"}', values: 0.57x40 }
+      - { series: 'textcls_overall_precision{model="m", average="micro", sample="audit", window="1h"}', values: 0.5x40 }
+      - { series: 'textcls_overall_f1{model="m", average="micro", sample="audit", window="1h"}', values: 0.55x19 0.4x20 }
+      - { series: 'textcls_overall_verdicts{model="m", sample="audit", window="1h"}', values: 500x40 }
+    alert_rule_test:
+      - { eval_time: 29m, alertname: TextclsLowQuality }
+      - eval_time: 30m
+        alertname: TextclsLowQuality
+        exp_alerts:
+          - exp_labels: { severity: warning, model: m }
+            exp_annotations:
+              summary: On the audit sample, m is over 10 points under its accuracy in training.
+              runbook: docs/runbook.md#textclslowquality
+
   - name: drift on too few documents, none, and then each signal in turn
     interval: 1m
     input_series:

@@ -112,8 +112,14 @@ groups:
       - alert: TextclsLowQuality
         expr: |
           max by (task, model) (
-            textcls_overall_precision{average="micro", sample="audit", window=~"1h|24h"}
-              < on (task, model) group_left max by (task, model) (textcls_training_accuracy) - 0.1
+            (
+              textcls_overall_precision{average="micro", sample="audit", window=~"1h|24h"}
+                < on (task, model) group_left max by (task, model) (textcls_training_accuracy) - 0.1
+              unless on (task, model) textcls_training_f1
+              or
+              textcls_overall_f1{average="micro", sample="audit", window=~"1h|24h"}
+                < on (task, model) group_left max by (task, model) (textcls_training_f1) - 0.1
+            )
             and on (task, model, window) textcls_overall_verdicts{sample="audit"} >= 200
           )
           and on (task, model) model:textcls_active:info

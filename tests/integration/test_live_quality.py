@@ -7,9 +7,10 @@ import random
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import accuracy_score, precision_recall_fscore_support
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from tests.corpora import ROOT, sample_model, sample_rows, train_fast
+from tests.corpora import ROOT, sample_model, sample_rows, tagged_rows, train_fast
 from tests.pipeline import Pipeline
 from tests.servers import wait_until
 from tests.workers.monitor.joining import label
@@ -17,6 +18,7 @@ from workers.kafka.cluster import Cluster
 from workers.monitor.lag import LagWatcher
 from workers.monitor.quality import UNKNOWN
 from workers.runtime.settings import KafkaSettings, Names
+from workers.store.rollouts import decisions
 
 ALERTS = ROOT / "deploy" / "prometheus" / "alerts.yml"
 DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"
@@ -49,15 +51,20 @@ def expected_figures(labels, truths):
     true = [truths[message["id"]] for message in labels]
     given = [message["label"] or "abstained" for message in labels]
     classes = sorted({*true, *given} - {"abstained"})
+    verdicts = {("verdicts", name): true.count(name) for name in classes}
+    return scored(true, given, classes, classes) | verdicts
+
+
+def scored(true, given, columns, classes):
     figures = {}
     for average in (None, "micro", "macro"):
         scores = precision_recall_fscore_support(
-            true, given, labels=classes, average=average, zero_division=0 if average else math.nan
+            true, given, labels=columns, average=average, zero_division=0 if average else math.nan
         )
         for metric, values in zip(("precision", "recall", "f1"), scores, strict=False):
             named = {average: values} if average else dict(zip(classes, values, strict=True))
             figures |= {(metric, name): v for name, v in named.items() if not math.isnan(v)}
-    return figures | {("verdicts", name): true.count(name) for name in classes}
+    return figures
 
 
 def queried_figures(prometheus, selectors):
@@ -178,6 +185,59 @@ def test_a_worse_canary_is_rolled_back_with_its_evidence(stack, pipeline, regist
     assert decision["evidence"]["high"] < 0 < decision["evidence"]["pairs"] < 1_200
     stamp = "textcls_rollout_decision_timestamp_seconds"
     monitor.wait_until(lambda: monitor.metric(stamp, action="rolled_back") == decision["time"])
+
+
+def test_multi_label_figures_equal_scikit_learns_and_a_worse_canary_is_rolled_back(
+    stack, pipeline, prometheus, registry
+):
+    model, names = sample_model("tagged"), pipeline.names
+    # It has never seen one class, so it is often partly right.
+    dropped = model.labels[0]
+    worse = train_fast([row for row in tagged_rows("train") if dropped not in row["label"]])
+    rows = [row | {"id": f"d{n}"} for n, row in enumerate(tagged_rows("test") * 12)]
+    rows[7] |= {"title": "", "text": "！！！"}
+    rows[8] |= {"label": []}
+    judged, later = rows[:600], rows[600:]
+    registry.publish(model)
+    worker, monitor = stack.start("worker", "--audit-rate", 0.5), stack.start("monitor")
+    server = prometheus({"monitor": [monitor.port]})
+
+    pipeline.send(judged[:200] + without_truth(judged[200:]))
+    # Keyed alike, so that each correction follows its mistake whatever the clock's grain.
+    mistakes = [{"id": row["id"], "labels": model.labels[:3]} for row in judged[200::3]]
+    verdicts = [{"id": row["id"], "label": row["label"]} for row in judged[200:]]
+    feedback = mistakes + verdicts
+    pipeline.send(feedback, topic=names.feedback, keys=[m["id"].encode() for m in feedback])
+    pipeline.drain(worker)
+    selectors = f'model="{model.version}", window="1h", sample="all"'
+
+    answers = {m["id"]: [score["label"] for score in m["labels"]] for m in pipeline.labels()}
+    flags = MultiLabelBinarizer(classes=model.labels).fit_transform
+    true, given = flags([r["label"] for r in judged]), flags([answers[r["id"]] for r in judged])
+    assert {0, 1, 2} <= set(given.sum(axis=1))
+    expected = scored(true, given, None, model.labels)
+    expected |= {("verdicts", name): n for name, n in zip(model.labels, true.sum(0), strict=True)}
+
+    def figures_match():
+        return queried_figures(server, selectors) == pytest.approx(expected, abs=1e-12)
+
+    wait_until(figures_match, "scikit-learn's figures")
+    accuracy = server.value(f"textcls_overall_accuracy{{{selectors}}}")
+    assert accuracy == pytest.approx(accuracy_score(true, given))
+    assert server.value(f"textcls_overall_verdicts{{{selectors}}}") == len(judged)
+
+    registry.publish(worse, "canary", 50)
+    worker.wait_until(lambda: worker.samples("textcls_model_info", role="candidate"))
+    pipeline.send(without_truth(later))
+    pipeline.drain(worker)
+    audited = {item["id"] for item in pipeline.messages(names.review) if item["review"] == "audit"}
+    verdicts = [{"id": r["id"], "label": r["label"]} for r in later if r["id"] in audited]
+    pipeline.send(verdicts, topic=names.feedback)
+    monitor.wait_for_log("canary rolled back")
+    worker.wait_until(lambda: not worker.samples("textcls_model_info", role="candidate"))
+    (decision,) = decisions(registry, registry.deployment())
+    assert (decision.evidence.measure, decision.evidence.finding) == ("F1", "worse")
+    assert registry.deployment().active == model.version
 
 
 def test_a_broken_canary_is_withdrawn_without_feedback_and_status_names_drift(

@@ -22,17 +22,19 @@ class Baseline(NamedTuple):
     abstention: float
     unknown_share: float
     label_shares: Mapping[str, float]
+    f1: float | None = None  # micro F1, of a multi-label model
 
     @classmethod
     def of(cls, model: Model) -> Baseline:
         profile = model.profile
         return cls(
-            classes=Classes(model.labels, separator=model.config.hierarchy),
+            classes=Classes(model.labels, model.multi_label, model.hierarchy or ""),
             documents=profile.documents,
             accuracy=profile.accuracy,
             abstention=1 - profile.coverage,
             unknown_share=1 - profile.known_share,
             label_shares=dict(zip(model.labels, profile.label_shares, strict=True)),
+            f1=profile.f1,
         )
 
 

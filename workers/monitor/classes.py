@@ -3,26 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from textcls.documents import lineage
-
 
 class Classes(frozenset[str]):
-    """A model's labels and, in a hierarchy, all nodes above them.
-
-    >>> tree = Classes(["sport/tennis", "art"], separator="/")
-    >>> sorted(tree), sorted(tree.parents)
-    (['art', 'sport', 'sport/tennis'], ['sport'])
-    """
+    """A model's labels. In a hierarchy, every node is one."""
 
     multi_label: bool
     separator: str  # empty without a hierarchy
-    parents: frozenset[str]
 
     def __new__(cls, labels: Iterable[str], multi_label: bool = False, separator: str = "") -> Self:
-        paths = [lineage(label, separator) for label in labels]
-        classes = super().__new__(cls, (node for path in paths for node in path))
+        classes = super().__new__(cls, labels)
         classes.multi_label, classes.separator = multi_label, separator
-        classes.parents = frozenset(node for path in paths for node in path[:-1])
         return classes
 
 

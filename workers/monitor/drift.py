@@ -1,11 +1,9 @@
 """How a model's traffic differs from its training data. The limits are also in alerts.yml."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from math import pi, sqrt
 from typing import NamedTuple
 
-from textcls.documents import lineage
 from textcls.evaluation.metrics import ratio
 from workers.monitor.catalog import Baseline
 from workers.monitor.traffic import Traffic
@@ -54,27 +52,16 @@ def label_drift(traffic: Traffic, baseline: Baseline) -> float:
     """Return the share of labels that would have to change to give the mix in training.
 
     Training counts each document under its best label, even one that is then withheld. So
-    abstentions, up to their rate in training, stand for whichever labels are missing. So do
-    parents in a hierarchy, whose top level is therefore compared too.
+    abstentions, up to their rate in training, stand for whichever labels are missing.
     """
     given = traffic.labels.total()
     if not given:
         return float("nan")
     withheld = min(traffic.abstention, baseline.abstention)
-    total, classes, expected = given / (1 - withheld), baseline.classes, baseline.label_shares
-    leaves = {name: n for name, n in traffic.labels.items() if name not in classes.parents}
-    tops = [_by_top(mix, classes.separator) for mix in (traffic.labels, expected)]
-    return max(_surplus(leaves, total, expected), _surplus(tops[0], total, tops[1]))
+    return _surplus(traffic.labels, given / (1 - withheld), baseline.label_shares)
 
 
-def _by_top(mix: Mapping[str, float], separator: str) -> dict[str, float]:
-    tops: defaultdict[str, float] = defaultdict(float)
-    for label, amount in mix.items():
-        tops[lineage(label, separator)[0]] += amount
-    return tops
-
-
-def _surplus(labels: Mapping[str, float], total: float, expected: Mapping[str, float]) -> float:
+def _surplus(labels: Mapping[str, int], total: float, expected: Mapping[str, float]) -> float:
     """Return the total variation distance, less what chance alone gives in a sample of this size.
 
     With many classes, a few hundred documents never look like the whole.

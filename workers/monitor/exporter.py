@@ -42,11 +42,12 @@ HELP = {
     "abstention_ratio": "Share of the documents that a model scored and abstained on.",
     "untagged_ratio": "Share of them to which a multi-label model said that no label applies.",
     "window_ruled": "Documents whose answer a rule decided.",
-    "estimated_accuracy": "Mean confidence of the likeliest label given, unless by a rule.",
+    "estimated_accuracy": "Mean confidence of the likeliest label, where no rule decided.",
     "unknown_terms_ratio": "Mean share of a document's words that the model doesn't know.",
     "label_ratio": "A class's share of the labels given.",
     "label_drift": "Share of labels that would have to change to give the mix in training.",
     "training_accuracy": "A model's out-of-fold accuracy in training.",
+    "training_f1": "A multi-label model's out-of-fold micro F1 in training.",
     "training_abstention_ratio": "Share of unseen training text that a model abstained on.",
     "training_unknown_terms_ratio": "Share of unknown words in unseen training text.",
     "deployed_model_info": "1 for the active, the candidate and the previous model.",
@@ -202,6 +203,8 @@ def _models(snapshot: Snapshot) -> Iterator[_Point]:
     for model, baseline in snapshot.baselines.items():
         if baseline:
             yield "training_accuracy", {"model": model}, baseline.accuracy
+            if baseline.f1 is not None:
+                yield "training_f1", {"model": model}, baseline.f1
             yield "training_abstention_ratio", {"model": model}, baseline.abstention
             yield "training_unknown_terms_ratio", {"model": model}, baseline.unknown_share
         if deployment and (role := deployment.role(model)):

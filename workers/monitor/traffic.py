@@ -33,7 +33,7 @@ class Traffic(NamedTuple):
     opinions: int  # on documents that the other model of a rollout served
     labels: Counter[str]  # a document can add several
     # A calibrated confidence is the chance of being right, so its mean estimates accuracy.
-    # Of several labels, the likeliest counts. A rule's label says nothing of the model.
+    # A multi-label model's is of its likeliest label, given or not. Ruled answers are left out.
     estimated_accuracy: float
     unknown_share: float  # of the documents that it served
     abstained: int = 0
@@ -70,10 +70,15 @@ def _count_labels(model: str, records: Sequence[_Said], *, served: bool) -> dict
     label_cell, sum_cell = (Labelled, ConfidenceSum) if served else (Opinion, OpinionConfidenceSum)
     labels = Counter([record.label for record in records])
     cells: dict[Cell, int] = {label_cell(model, label): n for label, n in labels.items()}
-    confidence = fsum([r.confidence for r in records if r.label is not None and r.rule is None])
-    cells[sum_cell(model)] = round(confidence * SCALE)
-    ruled = Counter([record.label for record in records if record.rule is not None])
-    cells |= {Remark(model, served, "ruled", label): n for label, n in ruled.items()}
+    unruled = [record for record in records if record.rule is None]
+    answered = [r for r in unruled if r.label is not None or _answer(r) is not None]
+    cells[sum_cell(model)] = round(fsum([record.confidence for record in answered]) * SCALE)
+    if len(unruled) < len(records):
+        cells |= Counter(
+            Remark(model, served, "ruled out" if _answer(record) is None else "ruled")
+            for record in records
+            if record.rule is not None
+        )
     sets = [_answer(record) for record in records if record.labels is not None]
     further = Counter([label for labels in sets if labels for label in labels[1:]])
     cells |= {Remark(model, served, "further", label): n for label, n in further.items()}
@@ -143,9 +148,9 @@ def measure_traffic(cells: Counts) -> dict[str, Traffic]:
             case Remark(model, _, "further", str(label)):
                 labels[model][label] += count
             case Remark(model, _, "untagged"):
-                sums[model].update(untagged=count, abstained=-count)
-            case Remark(model, _, "ruled", label):
-                sums[model].update(ruled=count, estimated=-count * (label is not None))
+                sums[model].update(untagged=count, estimated=count, abstained=-count)
+            case Remark(model, _, "ruled" | "ruled out" as kind):
+                sums[model].update(ruled=count, estimated=-count * (kind == "ruled"))
     return {
         model: Traffic(
             own["documents"],

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from textcls.curation.suggestions import doubts
 from textcls.documents import Document
 from textcls.features.rows import TermRows
 from textcls.kernels.arrays import Bool
 from textcls.labels.building import label_messages
 from textcls.labels.message import Answer, LabelMessage, Opinion, encode_label
-from textcls.model.fitted import classify_together
+from textcls.model.fitted import Model, classify_together
 from textcls.model.predictions import Abstention, Predictions
 from workers.messages.records import Record, record_size
 from workers.messages.review import review_message
@@ -101,7 +102,8 @@ class Scorer:
                     _pair(messages, rows, theirs, chosen & (serving.mode == "canary"))
             answers.by_task[task] = messages
             if rates.audit_rate or rates.uncertain_rate:
-                answers.reviewed[task] = self._mark_reviews(task, messages, predictions, audited)
+                uncertain = self._uncertain(task, serving.active.model, predictions, ~audited)
+                answers.reviewed[task] = _mark_reviews(messages, uncertain, audited)
         _combine(answers.by_task)
         return answers
 
@@ -124,18 +126,25 @@ class Scorer:
             scores.append((messages, predictions))
         return scores
 
-    def _mark_reviews(
-        self, task: str, messages: list[LabelMessage], predictions: Predictions, audited: Bool
-    ) -> set[int]:
-        eligible = ~audited & (predictions.abstention != Abstention.EMPTY)
-        unfamiliar = predictions.abstention == Abstention.UNFAMILIAR
-        uncertain = self._least_confident[task].pick(predictions.confidence, eligible, unfamiliar)
-        audit = np.flatnonzero(audited).tolist()
-        for row in uncertain:
-            messages[row].review = "uncertain"
-        for row in audit:
-            messages[row].review = "audit"
-        return {*uncertain, *audit}
+    def _uncertain(self, task: str, model: Model, found: Predictions, free: Bool) -> list[int]:
+        eligible = free & (found.abstention != Abstention.EMPTY)
+        if found.ruled is not None:
+            eligible &= ~found.ruled.any(axis=1)
+        confidence = found.confidence
+        # The likeliest label says nothing of the others, and a sure parent hides an unsure leaf.
+        if model.multi_label or model.hierarchy:
+            confidence = (1 - doubts(model, found)).astype(np.float32)
+        unfamiliar = found.abstention == Abstention.UNFAMILIAR
+        return self._least_confident[task].pick(confidence, eligible, unfamiliar)
+
+
+def _mark_reviews(messages: list[LabelMessage], uncertain: list[int], audited: Bool) -> set[int]:
+    audit = np.flatnonzero(audited).tolist()
+    for row in uncertain:
+        messages[row].review = "uncertain"
+    for row in audit:
+        messages[row].review = "audit"
+    return {*uncertain, *audit}
 
 
 def _combine(answers: Mapping[str, list[LabelMessage]]) -> None:
@@ -153,6 +162,8 @@ def _pair(
     for row, candidate, swap in zip(rows, candidates, serves[rows].tolist(), strict=True):
         first, other = (candidate, messages[row]) if swap else (messages[row], candidate)
         first.other = Opinion.of(other)
+        if first.truth is None:  # a single-label model drops a truth that can judge the other
+            first.truth = other.truth
         messages[row] = first
 
 

@@ -14,7 +14,7 @@ from workers.messages.tasks import task_field
 from workers.scoring.answers import count_name
 from workers.store.reloader import Serving
 
-ABSTENTIONS = ("empty", "no_known_terms", "low_confidence", "unfamiliar")
+ABSTENTIONS = ("empty", "no_known_terms", "low_confidence", "unfamiliar", "forbidden")
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 

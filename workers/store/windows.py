@@ -65,7 +65,7 @@ class Labelled(msgspec.Struct, frozen=True, array_like=True, tag="labelled"):
 
 
 class ConfidenceSum(msgspec.Struct, frozen=True, array_like=True, tag="confidence"):
-    """In units of 1/SCALE, over the documents that got a label, and not from a rule."""
+    """In units of 1/SCALE, over the documents that got an answer, and not from a rule."""
 
     model: str
 
@@ -94,8 +94,9 @@ class Remark(msgspec.Struct, frozen=True, array_like=True, tag="remark"):
 
     model: str
     served: bool
-    # It has this further label; it has none, and is no abstention; or a rule left it this first.
-    kind: Literal["further", "untagged", "ruled"]
+    # It has this further label; it has none, and is no abstention; or a rule decided its answer,
+    # or its abstention.
+    kind: Literal["further", "untagged", "ruled", "ruled out"]
     label: str | None = None
 
 

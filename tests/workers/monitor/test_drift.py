@@ -8,13 +8,21 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tests.corpora import ROOT, as_documents, sample_rows, shared_rows, train_fast
+from tests.corpora import (
+    ROOT,
+    as_documents,
+    sample_model,
+    sample_rows,
+    shared_rows,
+    tagged_rows,
+    train_fast,
+)
 from tests.servers.processes import require
 from tests.workers.monitor.observing import Observing, labels_of
 from textcls.training import train
 from workers.monitor.catalog import Baseline
 from workers.monitor.classes import Classes
-from workers.monitor.drift import label_drift
+from workers.monitor.drift import drifts, label_drift
 from workers.monitor.exporter import snapshot_points
 from workers.monitor.traffic import Traffic
 from workers.status.drift import drift_warnings
@@ -120,3 +128,18 @@ def test_the_candidate_drifts_too(registry, model, weak_model, tmp_path, mode):
     monitor.add(labels_of(served, rows, beside=other))
     warned = assert_drift_alert(registry, monitor.snapshot(), tmp_path, fires=True)
     assert {(model.version, "label mix"), (weak_model.version, "label mix")} <= warned
+
+
+@pytest.mark.parametrize("name", ["tagged", "tree", "tagged tree"])
+def test_several_labels_and_hierarchies_drift_only_on_other_traffic(registry, name):
+    model = sample_model(name)
+
+    def signals(rows):
+        snapshot = observe(registry, model, rows)
+        traffic = snapshot.windows["1h"].traffic[model.version]
+        return {signal.name for signal in drifts(traffic, snapshot.baselines[model.version])}
+
+    ordinary = (tagged_rows if model.multi_label else sample_rows)("test") * 3
+    # Tagged rows repeat each other's text, so training finds too few unknown words.
+    assert signals(ordinary) <= {"unknown words"}
+    assert "label mix" in signals([r for r in ordinary if r["label"] == ordinary[1]["label"]] * 9)

@@ -1,7 +1,6 @@
 """Verdicts, traffic and rollouts of multi-label models and hierarchies, from made-up messages."""
 
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,16 +10,14 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from tests.workers.monitor.joining import Joining, encoded, label
 from textcls.errors import InputError
 from workers.messages.feedback import decode_feedback, decode_labels, task_labels
-from workers.monitor.catalog import Baseline
 from workers.monitor.classes import Classes
 from workers.monitor.comparison import RISK, Comparison
-from workers.monitor.drift import label_drift
 from workers.monitor.quality import UNKNOWN
-from workers.monitor.traffic import Traffic, measure_traffic
+from workers.monitor.traffic import measure_traffic
 from workers.store.windows import Agreement
 
 NAMES = ["a", "b", "c", "d"]
-PATHS = ["sport/tennis", "sport/golf", "art/film", "art"]
+PATHS = ["sport/tennis", "sport/golf", "art/film", "art", "sport"]
 TAGS, TREE = Classes(NAMES, multi_label=True), Classes(PATHS, separator="/")
 
 
@@ -87,7 +84,7 @@ def test_figures_equal_scikit_learns_through_repeats_and_corrections_in_any_orde
 def test_no_tag_is_an_answer_and_abstaining_is_not(joining):
     join = joining(TAGS)
     join.labels(
-        tagged(1, [], truth=[]),
+        tagged(1, [], truth=[], confidence=0.1),
         tagged(2, [], truth=[], reason="unfamiliar"),
         tagged(3, [], truth="a", reason="empty"),
         tagged(4, ["b", "a"], truth=["a", "x", "y"]),
@@ -96,7 +93,7 @@ def test_no_tag_is_an_answer_and_abstaining_is_not(joining):
     assert (quality.summary.accuracy, quality.summary.coverage) == (0.25, 0.5)
     assert counts(quality) == {"a": (2, 1, 1), "b": (0, 1, 0), UNKNOWN: (1, 0, 0)}
     assert (traffic.documents, traffic.abstention, traffic.untagged) == (4, 0.5, 1)
-    assert traffic.labels == {"a": 1, "b": 1}
+    assert (traffic.labels, traffic.estimated_accuracy) == ({"a": 1, "b": 1}, 0.5)
 
 
 def test_a_sampled_join_weighs_verdicts_on_sets(joining):
@@ -267,15 +264,3 @@ def test_sets_disagree_only_if_they_share_no_label(joining):
     join.labels(*(tagged(n, ours, other=theirs) for n, (ours, theirs) in enumerate(pairs)))
     cells = join.cells()
     assert (cells[Agreement("r1", True)], cells[Agreement("r1", False)]) == (2, 3)
-
-
-def test_parents_are_no_drift_unless_their_branch_has_grown():
-    shares = {"sport/tennis": 0.25, "sport/golf": 0.25, "art/film": 0.5}
-    baseline = Baseline(Classes(shares, separator="/"), 10_000, 0.9, 0, 0, shares)
-
-    def drift(labels):
-        return label_drift(Traffic(10_000, 0, Counter(labels), 0.9, 0), baseline)
-
-    assert drift({"sport": 5_000, "art/film": 5_000}) == 0
-    assert drift({"sport": 10_000}) == pytest.approx(0.5, abs=0.02)
-    assert drift({"sport/golf": 5_000, "art": 5_000}) == pytest.approx(0.25, abs=0.02)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.corpora import sample_model
 from tests.workers.monitor.joining import label
 from tests.workers.monitor.observing import Observing
 from workers.monitor.comparison import compare
@@ -101,3 +102,16 @@ def test_promoting_a_worse_model_needs_force(start, rollout, registry, model, we
     assert "significantly worse" in shown
     assert rollout("promote", "--force")[0] == 0
     assert registry.deployment().active == weak_model.version
+
+
+def test_the_command_names_f1_where_answers_can_be_partly_right(rollout, registry, model):
+    tagged, (first, second) = sample_model("tagged"), model.labels[:2]
+    registry.publish(model)
+    registry.publish(tagged, "shadow", 10)
+    other = {"model": tagged.version, "label": first, "labels": [first, second]}
+    Observing(registry).add(
+        label(n, first, model.version, truth=[first, second], other=other) for n in range(100)
+    )
+    _, shown = rollout()
+    assert "Mean F1" in shown and "66.7%" in shown and "+33.3 points of F1" in shown
+    assert rollout("promote")[0] == 0

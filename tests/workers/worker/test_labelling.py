@@ -2,14 +2,18 @@ import json
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.corpora import sample_rows
+from tests.corpora import sample_model, sample_rows
 from tests.pipeline import to_json
+from textcls.curation.suggestions import doubts
 from textcls.inputs.messages import Fields
 from textcls.labels.building import LabelSettings
+from textcls.model.rules import Rule
+from textcls.training.policies import adjust
 from workers.messages.dead_letters import Notes
 from workers.messages.documents import DocumentSettings
 from workers.messages.records import Batch, record_size
@@ -268,3 +272,31 @@ def test_unfamiliar_text_is_counted_and_takes_at_most_half_of_the_reviews(label)
     assert output.counts["unfamiliar"] == 1000
     reviewed = Counter(m.get("reason") == "unfamiliar" for m in labels if "review" in m)
     assert reviewed == {True: 20, False: 20}
+
+
+@pytest.mark.parametrize("name", ["tagged", "tree"])
+def test_sets_and_paths_go_for_review_when_near_another_answer(label, name):
+    model, rows = sample_model(name), headlines(2000)
+    labels, output = label(rows, serving=Serving(served(model)), review=ReviewSettings(0, 0.02))
+    doubt = doubts(model, model.classify([row["text"] for row in rows]))
+    picked = [n for n, m in enumerate(labels) if "review" in m and "reason" not in m]
+    assert len(picked) >= 10 and doubt[picked].min() >= np.quantile(doubt, 0.9)
+    given = {
+        m["id"]: [s["label"] for s in m["labels"]] if "labels" in m else m["label"] for m in labels
+    }
+    for item in (json.loads(review.value) for review in output.reviews):
+        assert item["predicted"] == given[item["id"]]
+
+
+def test_a_ruled_label_is_never_reviewed_as_uncertain(label, model):
+    ruled = adjust(model, model.config, [Rule("的", model.labels[0])])
+    labels, _ = label(headlines(2000), serving=Serving(served(ruled)), review=ReviewSettings(0, 1))
+    assert {("rule" in m, "review" in m) for m in labels} >= {(True, False), (False, True)}
+    assert not any("rule" in m and "review" in m for m in labels)
+
+
+def test_a_multi_label_shadow_is_given_the_whole_truth(label, model):
+    serving = Serving(served(model), served(sample_model("tagged")), "shadow", 100)
+    (message,), _ = label([{"text": TEXT, "label": ["b", "a"]}], serving=serving)
+    assert message["truth"] == ["a", "b"] and "labels" not in message
+    assert message["other"]["labels"][0] == message["other"]["label"]
