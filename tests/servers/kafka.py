@@ -56,7 +56,8 @@ class KafkaServer(Server):
     """Listens on `bootstrap`, and creates no topic unasked.
 
     With `secure`, `secure_bootstrap` requires TLS (trust `ca_file`) and SASL (PLAIN, SCRAM-SHA-256
-    or SCRAM-SHA-512, as `username` and `password`), and `mutual_bootstrap` requires the client's
+    or SCRAM-SHA-512, as `username` and `password`; or OAUTHBEARER, with an unsigned JWT),
+    and `mutual_bootstrap` requires the client's
     `cert_file` and `key_file`. `settings` override the broker's properties.
     """
 
@@ -108,13 +109,21 @@ class KafkaServer(Server):
             f'{_PACKAGE}.plain.PlainLoginModule required user_{self.username}="{self.password}";'
         )
         scram = f"{_PACKAGE}.scram.ScramLoginModule required;"
+        module = f"{_PACKAGE}.oauthbearer.OAuthBearerLoginModule"
+        oauth = f'{module} required unsecuredLoginStringClaim_sub="broker";'
+        unsigned = f"{_PACKAGE}.oauthbearer.internals.unsecured."
+        unsigned += "OAuthBearerUnsecuredValidatorCallbackHandler"
         return {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "listener.name.ssl.ssl.client.auth": "required",
             "listener.name.ssl.ssl.truststore.type": "PEM",
             "listener.name.ssl.ssl.truststore.location": self.cert_file,
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": oauth,
+            "listener.name.sasl_ssl.oauthbearer.sasl.server.callback.handler.class": unsigned,
+            # A connection then ends with its token, unless the client logs in again.
+            "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,

@@ -68,3 +68,21 @@ class RedisServer(Server):
     @property
     def env(self):
         return {"TEXTCLS_REDIS_URL": self.url}
+
+
+class SentinelServer(RedisServer):
+    """Watches `primary` under the name `main`, and fails over on its own word."""
+
+    def __init__(self, directory, primary, *, primary_password, password):
+        super().__init__(directory, password=password, options=())
+        self._program = self._program if use_containers() else require("redis-server")
+        self._file = self.directory / "sentinel.conf"
+        self._file.write_text(
+            f"sentinel monitor main 127.0.0.1 {primary.port} 1\n"
+            f"sentinel auth-pass main {primary_password}\n"
+            "sentinel down-after-milliseconds main 2000\n"
+            "sentinel failover-timeout main 5000\n"
+        )
+
+    def command(self):
+        return [self._program, self._file, "--sentinel", "--bind", "127.0.0.1", *self._options]

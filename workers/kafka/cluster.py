@@ -12,6 +12,7 @@ from kafka.structs import TopicPartition
 
 from workers.kafka.kafka_python_clients import connect, new_consumer, positions, translated
 from workers.kafka.port import METADATA_MS, KafkaError, is_foreign
+from workers.kafka.properties import read_properties
 from workers.kafka.waits import bounded, close_quietly
 from workers.messages.records import Batch, Offsets, Partition
 from workers.runtime.settings import KafkaSettings, Names
@@ -53,6 +54,7 @@ class Cluster:
     """Connects on first use. Every wait is bounded, and every failure is a KafkaError."""
 
     def __init__(self, settings: KafkaSettings) -> None:
+        read_properties(settings.kafka_properties)  # a wrong file fails now, and not in a thread
         self._settings = settings
         self._listed: tuple[float, list[str]] | None = None  # when, and all topics
 

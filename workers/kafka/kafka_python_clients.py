@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from workers.kafka.port import (
@@ -22,6 +23,8 @@ from workers.kafka.port import (
     gather,
     stamp,
 )
+from workers.kafka.properties import read_properties
+from workers.kafka.tokens import current_token
 from workers.kafka.waits import close_quietly
 from workers.messages.records import Batch, Offsets
 from workers.runtime.settings import KafkaSettings
@@ -37,6 +40,8 @@ def connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
     kafka-python picks a broker at random and waits for it alone, so one that hangs would use up all
     the time. Given several brokers, a few short tries come first.
     """
+    if settings.kafka_sasl_mechanism == "OAUTHBEARER":
+        current_token(settings)  # the client would only log why there is none
     short_tries = [settings.timeout_ms // 6] * (_SHORT_TRIES if len(settings.brokers) > 1 else 0)
     for timeout_ms in [*short_tries, settings.timeout_ms]:
         try:
@@ -56,8 +61,10 @@ def _connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
         networks.append(kind.DEFAULT_CONFIG["kafka_client"](**config))
         return networks[-1]
 
+    given = read_properties(settings.kafka_properties).kafka_python
+    options |= {name: value for name, value in given.items() if name in kind.DEFAULT_CONFIG}
     try:
-        return kind(**_connection_options(settings), **options, kafka_client=network)
+        return kind(**(_connection_options(settings) | options), kafka_client=network)
     except errors.KafkaError, OSError:
         while networks:
             close_quietly(networks.pop().close)
@@ -65,7 +72,9 @@ def _connect(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
 
 
 def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
-    version = settings.kafka_api_version
+    version, context = settings.kafka_api_version, settings.tls_context()
+    if context:
+        context.check_hostname = read_properties(settings.kafka_properties).checks_host_names
     return {
         "bootstrap_servers": settings.brokers,
         "client_id": "textcls",
@@ -74,11 +83,26 @@ def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "connections_max_idle_ms": 540_000 + settings.timeout_ms,
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": settings.security_protocol,
-        "ssl_context": settings.tls_context(),
+        "ssl_context": context,
         "sasl_mechanism": settings.kafka_sasl_mechanism,
         "sasl_plain_username": settings.kafka_username,
         "sasl_plain_password": settings.kafka_password,
+        "sasl_oauth_token_provider": _Tokens(settings),
     }
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+
+    def token(self) -> str:
+        try:
+            return current_token(self._settings).value
+        except KafkaError as error:
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._settings.sasl_extensions
 
 
 def new_consumer(settings: KafkaSettings, group: str | None) -> Any:

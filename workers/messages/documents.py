@@ -47,7 +47,7 @@ class DocumentReader:
         self._frames = FrameReader(settings.schemas) if has_registry else None
 
     def prepare(self, batch: Batch) -> None:
-        """Raise now any RegistryError that reading the batch would."""
+        """Raise now any SchemaOutageError that reading the batch would."""
         if self._frames:
             self._frames.prepare(batch)
 

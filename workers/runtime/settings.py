@@ -11,6 +11,7 @@ from textcls.errors import ConfigError
 from textcls.terminal.settings import secret, setting
 
 _KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
+_LOOPBACK = r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,11 @@ class KafkaSettings:
     kafka_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
     kafka_cert_file: Path | None = setting(None, "The client's certificate, for mutual TLS.")
     kafka_key_file: Path | None = setting(None, "The client's private key, for mutual TLS.")
-    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = setting(
-        None, "Log in with SASL."
-    )
-    kafka_username: str | None = setting(None, "The SASL user.")
-    kafka_password: str | None = secret("the SASL password.")
+    kafka_sasl_mechanism: (
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None
+    ) = setting(None, "Log in with SASL.")
+    kafka_username: str | None = setting(None, "The SASL user, or OAuth client id.")
+    kafka_password: str | None = secret("the SASL password, or OAuth client secret.")
     kafka_sasl_plaintext: bool = setting(False, "Log in without TLS, on a network that you trust.")
     kafka_timeout: float = setting(15.0, "Seconds to wait for a broker's answer.", min=1, max=3600)
     kafka_session_timeout: float = setting(
@@ -152,14 +153,20 @@ class KafkaSettings:
     kafka_api_version: str | None = setting(
         None, "The Kafka version to speak, such as 2.3, if the broker can't be asked."
     )
+    kafka_oauth_url: str | None = setting(None, "For OAUTHBEARER: the token endpoint.")
+    kafka_oauth_scope: str | None = setting(None, "The scope to ask that endpoint for.")
+    kafka_oauth_command: str | None = setting(
+        None,
+        "For OAUTHBEARER, in place of an endpoint: a command that prints a token.",
+        private=True,
+    )
+    kafka_oauth_extensions: str = setting("", "SASL extensions to send with it: NAME=VALUE,...")
+    kafka_properties: Path | None = setting(
+        None, "A file of further client properties: NAME=VALUE."
+    )
 
     def __post_init__(self) -> None:
-        login = (self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password)
-        if any(login) and not all(login):
-            raise ConfigError(
-                "SASL needs all of TEXTCLS_KAFKA_SASL_MECHANISM, TEXTCLS_KAFKA_USERNAME "
-                "and TEXTCLS_KAFKA_PASSWORD"
-            )
+        self._check_login()
         for path in (self.kafka_ca_file, self.kafka_cert_file, self.kafka_key_file):
             if path and not path.is_file():
                 raise ConfigError(f"Kafka's TLS settings name {path}, which is not a file")
@@ -171,6 +178,38 @@ class KafkaSettings:
                 raise ConfigError("--kafka-bootstrap takes HOST:PORT, with commas between brokers")
         if self.kafka_api_version and not re.fullmatch(r"\d+(\.\d+)+", self.kafka_api_version):
             raise ConfigError("--kafka-api-version takes a version such as 2.3")
+
+    def _check_login(self) -> None:
+        url, command = self.kafka_oauth_url, self.kafka_oauth_command
+        if (self.kafka_sasl_mechanism == "OAUTHBEARER") != bool(url or command) or (
+            url and command
+        ):
+            raise ConfigError(
+                "--kafka-sasl-mechanism OAUTHBEARER goes with one of --kafka-oauth-url "
+                "and --kafka-oauth-command"
+            )
+        login = (self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password)
+        if any(login) and not all(login) and not command:
+            raise ConfigError(
+                "SASL needs all of TEXTCLS_KAFKA_SASL_MECHANISM, TEXTCLS_KAFKA_USERNAME "
+                "and TEXTCLS_KAFKA_PASSWORD"
+            )
+        scheme = "https?" if self.kafka_sasl_plaintext else "https"
+        if url and not re.fullmatch(rf"({scheme}://[^/@\s]+|http://{_LOOPBACK})(/\S*)?", url):
+            raise ConfigError(
+                "--kafka-oauth-url takes https://HOST/PATH, with no password; "
+                "http:// needs --kafka-sasl-plaintext"
+            )
+        if not all(re.fullmatch("[A-Za-z]+=[!-~]+", pair) for pair in self._extensions):
+            raise ConfigError("--kafka-oauth-extensions takes NAME=VALUE, with commas between")
+
+    @property
+    def _extensions(self) -> list[str]:
+        return [pair.strip() for pair in self.kafka_oauth_extensions.split(",") if pair.strip()]
+
+    @property
+    def sasl_extensions(self) -> dict[str, str]:
+        return dict(pair.split("=", 1) for pair in self._extensions)
 
     @property
     def brokers(self) -> list[str]:
@@ -235,10 +274,13 @@ class KafkaSettings:
 @dataclass(frozen=True)
 class RedisSettings:
     redis_url: str = setting(
-        "redis://localhost:6379/0", "Redis's address; rediss:// for TLS.", private=True
+        "redis://localhost:6379/0",
+        "Redis's address; rediss:// for TLS; redis+sentinel://HOST:PORT,.../NAME/DB.",
+        private=True,
     )
     redis_password: str | None = secret("Redis's password.")
     redis_ca_file: Path | None = setting(None, "Certificates to trust, in place of the system's.")
+    redis_sentinel_password: str | None = secret("the Sentinels' password, if they have one.")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ largest shelf deletes its lowest tier, which frees half of it.
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple, cast
 
 import msgspec
@@ -19,7 +20,7 @@ import numpy as np
 from redis import Redis
 
 from textcls.kernels.arrays import I64, U64
-from workers.store.windows import COUNT_LUA, Change, encode_changes, key_prefix
+from workers.store.windows import COUNT_LUA, Change, counted_keys, encode_changes, key_prefix
 
 TOP_TIER = 32
 
@@ -51,10 +52,20 @@ class Swap(NamedTuple):
 # A shelf is named POOL:EXPIRY, and the Redis hash `shelves` holds each one's level. tidy() deletes
 # expired shelves, thins the largest until all fit, and returns each one's level and size. A review
 # shelf counts as an eighth of its size there: its labels are the likeliest to get feedback.
+# A caller that has not declared every shelf's keys gets the shelves alone, and nothing is done.
 _SHELVES_LUA = f"""
 local prefix, now, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local index = prefix .. 'shelves'
+local index = KEYS[1]
 local function key(shelf, tier) return prefix .. 'join:' .. shelf .. ':' .. tier end
+
+local declared, named, all_declared = {{}}, {{}}, true
+for _, name in ipairs(KEYS) do declared[name] = true end
+local levels = redis.call('HGETALL', index)
+for i = 1, #levels, 2 do
+  named[levels[i]] = {{level = tonumber(levels[i + 1])}}
+  all_declared = all_declared and declared[key(levels[i], 0)]
+end
+if not all_declared then return {{cjson.encode(named)}} end
 
 local function tidy()
   local shelves, total, listed = {{}}, 0, redis.call('HGETALL', index)
@@ -86,7 +97,7 @@ local function tidy()
 end
 """
 
-_TIDY_LUA = _SHELVES_LUA + "return cjson.encode(tidy())"
+_TIDY_LUA = _SHELVES_LUA + "return {cjson.encode(tidy()), {}}"
 
 # ARGV: 1-3 as above; 4, the levels that the caller planned with; 5, counts to add in any case;
 # 6, the number of swaps. Then five values for each swap: the expected shelf and entry, the new
@@ -176,7 +187,16 @@ class JoinStore:
 
     def tidy(self, now: int) -> None:
         """Apply both limits, and look at the shelves afresh."""
-        self._shelves = _SHELVES.decode(self._tidy(args=[self._prefix, now, self.capacity]))
+        done = None
+        while not done:
+            shelves, *done = self._tidy(self._keys(), [self._prefix, now, self.capacity])
+            self._shelves = _SHELVES.decode(shelves)
+
+    def _keys(self, *written: str) -> list[str]:
+        """The index, and each tier of the shelves that were last seen or will be written."""
+        shelves, tiers = {*self._shelves, *written}, range(TOP_TIER + 1)
+        keys = (f"{self._prefix}join:{shelf}:{tier}" for shelf in shelves for tier in tiers)
+        return [f"{self._prefix}shelves", *keys]
 
     def note_topics(self, topics: Iterable[str]) -> None:
         """Remember the topics that labels name, for as long as their entries may be kept."""
@@ -197,12 +217,12 @@ class JoinStore:
         return [id_ in found for id_ in ids.tolist()]
 
     def swap(
-        self, ids: U64, choices: I64, swaps: Sequence[Swap], also: Iterable[Change], now: int
+        self, ids: U64, choices: I64, swaps: Sequence[Swap], also: Sequence[Change], now: int
     ) -> dict[int, Stored | None] | None:
         """Try `swaps[choices[i]]` on each of the distinct `ids`, and count `also`, in one step.
 
         Return the entries that were not as expected, which are left alone. Return None, having
-        done nothing, if a level has changed.
+        done nothing, if a level has changed or a shelf is new to us.
         """
         levels = msgspec.json.encode({name: s.level for name, s in self._shelves.items()})
         args: list[str | bytes | int] = [self._prefix, now, self.capacity, levels]
@@ -215,7 +235,9 @@ class JoinStore:
             members = rows[tiers == tier]
             for start in range(0, len(members), _IDS_PER_COMMAND):
                 args += tier, members[start : start + _IDS_PER_COMMAND].tobytes()
-        shelves, *done = self._swap(args=args)
+        keys = self._keys(*(swap.new.shelf for swap in swaps if swap.new))
+        keys += counted_keys(self._prefix, chain(also, *(swap.changes for swap in swaps)))
+        shelves, *done = self._swap(keys, args)
         self._shelves = _SHELVES.decode(shelves)
         if not done:
             return None

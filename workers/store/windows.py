@@ -5,7 +5,7 @@ subtracted from the total, so reading a window costs the same however long the w
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from redis import Redis
@@ -188,13 +188,14 @@ local function count(prefix, now, times)
 end
 """
 
+# KEYS: the window, its index of buckets, and the buckets that have aged out. ARGV: their starts.
 _READ_LUA = f"""{_ADD}
 local window = KEYS[1]
-for _, start in ipairs(redis.call('ZRANGEBYSCORE', window .. ':buckets', '-inf', ARGV[1])) do
-  local cells = redis.call('HGETALL', window .. ':' .. start)
+for at, start in ipairs(ARGV) do
+  local cells = redis.call('HGETALL', KEYS[at + 2])
   -- Deleting comes first: a full Redis then lets the script go on.
-  redis.call('UNLINK', window .. ':' .. start)
-  redis.call('ZREM', window .. ':buckets', start)
+  redis.call('UNLINK', KEYS[at + 2])
+  redis.call('ZREM', KEYS[2], start)
   for i = 1, #cells, 2 do add(window, cells[i], 0 - cells[i + 1]) end
 end
 return cjson.encode(redis.call('HGETALL', window))
@@ -217,6 +218,16 @@ def encode_changes(changes: Iterable[Change]) -> bytes:
     return msgspec.json.encode(rows)
 
 
+def counted_keys(prefix: str, changes: Iterable[Change]) -> list[str]:
+    """List the keys that count() may touch for these changes: a script must declare them."""
+    places = {f"pairs:{cell.rollout}" if isinstance(cell, Pair) else at for at, cell, _ in changes}
+    names = {"totals", *(place for place in places if isinstance(place, str))}
+    for window, (_, seconds) in WINDOWS.items():
+        starts = {at - at % seconds for at in places if not isinstance(at, str)}
+        names |= {f"window:{window}", *(f"window:{window}:{end}" for end in ["buckets", *starts])}
+    return [prefix + name for name in names]
+
+
 class Windows:
     """Reads the counts. The join writes them, in the same step as its own state."""
 
@@ -231,7 +242,12 @@ class Windows:
         What is older is dropped for every reader, so `now` must come from Redis's clock.
         """
         seconds, bucket_seconds = WINDOWS[window]
-        reply = self._read([f"{self._prefix}window:{window}"], [now - seconds - bucket_seconds])
+        total = f"{self._prefix}window:{window}"
+        old: Any = self._redis.zrangebyscore(
+            f"{total}:buckets", "-inf", now - seconds - bucket_seconds
+        )
+        keys = [total, f"{total}:buckets", *(f"{total}:{start.decode()}" for start in old)]
+        reply = self._read(keys, old)
         # One JSON reply parses far faster than thousands of Redis strings.
         flat = list(msgspec.json.decode(reply))
         return {_CELL.decode(cell): int(n) for cell, n in zip(flat[::2], flat[1::2], strict=True)}

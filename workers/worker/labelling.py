@@ -66,7 +66,7 @@ class Labeller:
         self._quiet_until = 0.0
 
     def prepare(self, batch: Batch) -> None:
-        """Raise any RegistryError now, so that a retry repeats no write."""
+        """Raise any SchemaOutageError now, so that a retry repeats no write."""
         self._reader.prepare(batch)
         if self._avro:
             self._avro.register()

@@ -14,7 +14,7 @@ from workers.kafka import settings_after
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, Producer, TooLargeError
 from workers.messages.records import Batch, Offsets, Partition
-from workers.messages.schemas import RegistryError
+from workers.messages.schemas import SchemaOutageError
 from workers.messages.tasks import MAIN
 from workers.runtime.endpoints import Health
 from workers.scoring.reporter import MAX_TERMS, Scored
@@ -87,7 +87,7 @@ class Worker:
             while not self._stop.is_set():
                 try:
                     self._connect_and_label()
-                except (KafkaError, RegistryError) as error:
+                except (KafkaError, SchemaOutageError) as error:
                     self._back_off(error)
 
     def _wait_for_servers_and_model(self) -> None:
@@ -205,7 +205,7 @@ class Worker:
             self.metrics.rebalances += 1
             log.info("partitions changed", extra={"partitions": sorted(p for _, p in assignment)})
 
-    def _back_off(self, error: KafkaError | RegistryError) -> None:
+    def _back_off(self, error: KafkaError | SchemaOutageError) -> None:
         self._failure = str(error)
         if isinstance(error, KafkaError):
             self._kafka = settings_after(error, self._kafka)

@@ -28,6 +28,7 @@ class KafkaProbe(Background):
         self.sources: list[str] | None = None
         self._cluster = Cluster(replace(kafka, kafka_timeout=min(kafka.kafka_timeout, _PATIENCE)))
         self._names = names
+        self._topic = (names.named_documents or names.outputs)[0]  # one that ACLs let us see
         self._steps = 0
 
     @property
@@ -40,13 +41,13 @@ class KafkaProbe(Background):
             # kafka-python leaves each refused socket to the collector, which seldom runs by itself.
             gc.collect()
         try:
-            self._cluster.partitions(self._names.documents)
+            self._cluster.partitions(self._topic)
             if self.sources:
                 self.sources = self._cluster.document_topics(self._names)
             if self.limits and self._steps % _LIMITS_STEPS == 0:
                 limits = OutputLimits(*map(self._cluster.size_limit, self._names.outputs))
                 # An outage would pass for topics that won't tell their limits.
-                self._cluster.partitions(self._names.documents)
+                self._cluster.partitions(self._topic)
                 self.limits = limits
         except KafkaError as error:
             if self.failure is None:

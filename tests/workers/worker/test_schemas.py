@@ -15,7 +15,7 @@ from textcls.inputs.messages import Fields
 from textcls.labels.building import LabelSettings
 from workers.messages.dead_letters import Notes
 from workers.messages.documents import DocumentReader, DocumentSettings
-from workers.messages.schemas import ID_HEADER, RegistryError, SchemaSettings
+from workers.messages.schemas import ID_HEADER, SchemaOutageError, SchemaSettings
 from workers.runtime.settings import Names
 from workers.scoring.settings import LabellingSettings
 from workers.store.reloader import Serving
@@ -127,7 +127,7 @@ def test_a_registry_that_fails_is_no_document_s_fault(schema_registry, failure):
     reader.prepare(known)
     schema_registry.failure = failure
     assert len(reader.read(known).documents) == 1
-    with pytest.raises(RegistryError, match="Schema Registry at http://127"):
+    with pytest.raises(SchemaOutageError, match="Schema Registry at http://127"):
         reader.read(new)
     schema_registry.failure = None
     assert len(reader.read(new).documents) == 1
@@ -140,7 +140,7 @@ def test_logging_in():
         right = SchemaSettings(registry.url, "key", "pass:word")
         assert DocumentReader(DocumentSettings(schemas=right)).read(batch).documents
         wrong = DocumentSettings(schemas=replace(right, schema_registry_password="other"))
-        with pytest.raises(RegistryError, match="HTTP 401"):
+        with pytest.raises(SchemaOutageError, match="HTTP 401"):
             DocumentReader(wrong).read(batch)
     with pytest.raises(ConfigError, match="put a password in") as refusal:
         SchemaSettings(url)
@@ -173,7 +173,7 @@ def test_avro_labels_say_what_the_json_ones_do(schema_registry, model, weak_mode
     }
     batch = batch_of(values, None, [*headers, None, None])
     schema_registry.failure = "hang up"
-    with pytest.raises(RegistryError, match="can't register avro-value"):
+    with pytest.raises(SchemaOutageError, match="can't register avro-value"):
         labeller.prepare(batch[1:])
     schema_registry.failure = None
     output = labeller.label(batch, tasks, LIMITS)

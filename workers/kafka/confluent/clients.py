@@ -1,9 +1,10 @@
-"""The options of confluent-kafka's clients, and reading their errors."""
+"""Making confluent-kafka's clients, and reading their errors."""
 
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import confluent_kafka
@@ -18,6 +19,8 @@ from workers.kafka.port import (
     TopicIds,
     stamp,
 )
+from workers.kafka.properties import read_properties
+from workers.kafka.tokens import current_token
 from workers.messages.records import Offsets
 from workers.runtime.settings import KafkaSettings
 
@@ -35,7 +38,7 @@ _DIAGNOSIS_SECONDS = 1.5
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
-    options = {
+    options: dict[str, Any] = {
         "bootstrap.servers": ",".join(settings.brokers),
         "client.id": "textcls",
         "logger": _LOGGER,
@@ -48,10 +51,32 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
         "ssl.certificate.location": settings.kafka_cert_file,
         "ssl.key.location": settings.kafka_key_file or settings.kafka_cert_file,
         "sasl.mechanism": settings.kafka_sasl_mechanism,
-        "sasl.username": settings.kafka_username,
-        "sasl.password": settings.kafka_password,
     }
+    if settings.kafka_sasl_mechanism == "OAUTHBEARER":
+        current_token(settings)  # the client would only log why there is none
+        options["oauth_cb"] = partial(_token, settings)
+    else:
+        options |= {
+            "sasl.username": settings.kafka_username,
+            "sasl.password": settings.kafka_password,
+        }
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _token(settings: KafkaSettings, _: object) -> tuple[str, float, str, dict[str, str]]:
+    token = current_token(settings)
+    return token.value, token.expires_at, "textcls", settings.sasl_extensions
+
+
+def new_producer(settings: KafkaSettings, options: dict[str, Any]) -> confluent_kafka.Producer:
+    given = read_properties(settings.kafka_properties).librdkafka
+    return confluent_kafka.Producer({**connection_options(settings), **options, **given})
+
+
+def new_consumer(settings: KafkaSettings, options: dict[str, Any]) -> confluent_kafka.Consumer:
+    given = dict(read_properties(settings.kafka_properties).librdkafka)
+    given.pop("message.max.bytes", None)  # it is meant for writes, and would not fit our fetches
+    return confluent_kafka.Consumer(_reading_options(settings) | options | given)
 
 
 def connection_failure(settings: KafkaSettings) -> str | None:
@@ -59,8 +84,7 @@ def connection_failure(settings: KafkaSettings) -> str | None:
     errors: list[Code] = []
     deadline = time.monotonic() + min(_DIAGNOSIS_SECONDS, settings.kafka_timeout)
     with suppress(KafkaException):
-        options = connection_options(settings) | {"error_cb": errors.append}
-        client = confluent_kafka.Producer(options)
+        client = new_producer(settings, {"error_cb": errors.append})
         while time.monotonic() < deadline:
             client.poll(0.05)
             # A refused login can look like a broken connection at first, so those are waited out.
@@ -70,7 +94,7 @@ def connection_failure(settings: KafkaSettings) -> str | None:
     return next((error.str() for error in errors if error.code() != Code._ALL_BROKERS_DOWN), None)
 
 
-def reading_options(settings: KafkaSettings) -> dict[str, Any]:
+def _reading_options(settings: KafkaSettings) -> dict[str, Any]:
     return connection_options(settings) | {
         "group.protocol": "classic",  # the other refuses a client's own session timeout
         "enable.auto.commit": False,

@@ -6,11 +6,10 @@ from itertools import filterfalse
 from operator import itemgetter
 from typing import Any
 
-import confluent_kafka
 from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message, TopicPartition
 from confluent_kafka import KafkaError as Code
 
-from workers.kafka.confluent.clients import reading_options, stamped, translated
+from workers.kafka.confluent.clients import new_consumer, stamped, translated
 from workers.kafka.consumer import Consumer
 from workers.kafka.port import METADATA_MS, KafkaError, gather
 from workers.kafka.waits import bounded, close_quietly
@@ -28,7 +27,7 @@ class PlainReader:
         self.positions, self._settings = dict(starts), settings
         group = {"group.id": "textcls.reader"}  # required, but never joined
         with translated(settings, "connect"):
-            self._consumer = confluent_kafka.Consumer(reading_options(settings) | group)
+            self._consumer = new_consumer(settings, group)
             self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
 
     def poll(self) -> Batch:
@@ -64,7 +63,7 @@ class GroupConsumer(Consumer):
             "metadata.max.age.ms": 900_000,  # or else three refreshes, which an outage outlasts
         }
         with translated(settings, "connect"):
-            self._consumer = confluent_kafka.Consumer(reading_options(settings) | options)
+            self._consumer = new_consumer(settings, options)
             self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def _read(self, max_records: int, timeout: float) -> Batch:

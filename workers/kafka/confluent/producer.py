@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-import confluent_kafka
 from confluent_kafka import KafkaError as Code
 from confluent_kafka import KafkaException
 
 from workers.kafka.confluent.clients import (
     LONGEST_SOCKET_MS,
     TOO_LARGE,
-    connection_options,
+    new_producer,
     stamped,
     translated,
 )
@@ -48,7 +47,7 @@ class BatchProducer:
                 settings.transaction_timeout_ms - 100, LONGEST_SOCKET_MS
             )
         with translated(settings, "connect"):
-            self._producer = confluent_kafka.Producer(connection_options(settings) | options)
+            self._producer = new_producer(settings, options)
             if transactional_id:
                 self._producer.init_transactions(settings.kafka_timeout)
 

@@ -12,7 +12,7 @@ ID_HEADER = "__value_schema_id"
 _LIBRARIES = "fastavro", "httpx2", "authlib", "cachetools", "jsonschema", "google", "google.type"
 
 
-class RegistryError(TextclsError):
+class SchemaOutageError(TextclsError):
     """The registry is out of reach, or refuses us. No document is at fault."""
 
 

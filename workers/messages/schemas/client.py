@@ -12,7 +12,7 @@ from confluent_kafka.schema_registry import (
 )
 
 from textcls.errors import ConfigError, InputError
-from workers.messages.schemas import RegistryError, SchemaSettings
+from workers.messages.schemas import SchemaOutageError, SchemaSettings
 
 # The default strategy would ask the registry about each topic, which only Confluent's answers.
 BY_TOPIC = frozendict({"subject.name.strategy": topic_subject_name_strategy})
@@ -51,4 +51,4 @@ def asking(settings: SchemaSettings, action: str, if_unknown: str | None = None)
                 raise InputError(if_unknown) from None
             cause = f"HTTP {error.http_status_code}: {error.error_message}"
         place = f"Schema Registry at {settings.schema_registry_url}"
-        raise RegistryError(f"{place}: can't {action}: {cause[:300]}") from None
+        raise SchemaOutageError(f"{place}: can't {action}: {cause[:300]}") from None

@@ -17,7 +17,7 @@ from httpx2 import HTTPError
 from textcls.errors import InputError
 from textcls.inputs.messages import parse_json
 from workers.messages.records import Batch, Headers
-from workers.messages.schemas import ID_HEADER, RegistryError, SchemaSettings, frame_of
+from workers.messages.schemas import ID_HEADER, SchemaOutageError, SchemaSettings, frame_of
 from workers.messages.schemas.client import BY_TOPIC, asking, connect
 lazy from workers.messages.schemas.protobuf import ProtobufFormat
 
@@ -39,7 +39,7 @@ class _Name(NamedTuple):
 
 
 class FrameReader:
-    """Raises InputError for a message's fault, and RegistryError for the registry's."""
+    """Raises InputError for a message's fault, and SchemaOutageError for the registry's."""
 
     def __init__(self, settings: SchemaSettings) -> None:
         self._settings = settings
@@ -80,7 +80,7 @@ class FrameReader:
             except InputError as error:
                 self._failures[name] = str(error)
                 raise
-            except RegistryError:
+            except SchemaOutageError:
                 self._connect()  # a client may remember a wrong answer
                 raise
         return self._formats[name]
@@ -157,6 +157,6 @@ def _blaming[T](problem: str, call: Callable[..., T], *arguments: Any) -> T:
     except InputError:
         raise
     except (SchemaRegistryError, HTTPError) as error:
-        raise RegistryError(f"Schema Registry: {type(error).__name__}") from None
+        raise SchemaOutageError(f"Schema Registry: {type(error).__name__}") from None
     except Exception as error:
         raise InputError(f"{problem} ({type(error).__name__})") from None
