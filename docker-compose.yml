@@ -114,6 +114,39 @@ services:
         - -c
         - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:9465/readyz", timeout=5)
 
+  # For a model of your own, mount its training file, and name it in TEXTCLS_DATA.
+  learner:
+    <<: *textcls
+    command: [learn]
+    restart: unless-stopped
+    stop_grace_period: 60s
+    environment:
+      <<: *environment
+      TEXTCLS_DATA: ${TEXTCLS_DATA:-/opt/textcls/sample.jsonl}
+    depends_on: *prepared
+    healthcheck:
+      <<: *probe
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:9466/readyz", timeout=5)
+
+  relay:
+    <<: *textcls
+    command: [relay]
+    profiles: [relay]
+    restart: unless-stopped
+    volumes: []
+    depends_on: *prepared
+    healthcheck:
+      <<: *probe
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:9467/readyz", timeout=5)
+
   prometheus:
     image: prom/prometheus:v3.15.0
     restart: unless-stopped

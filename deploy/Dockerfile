@@ -5,6 +5,7 @@ COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY textcls textcls
 COPY workers workers
 COPY deploy/install.sh deploy/entrypoint.sh deploy/warm_up.py deploy/
+ARG EXTRAS=
 RUN sh deploy/install.sh /opt/textcls
 
 FROM python:3.15.1-slim-trixie
@@ -16,6 +17,6 @@ ENV PATH=/opt/textcls/bin:$PATH \
     TEXTCLS_METRICS_HOST=0.0.0.0 \
     TEXTCLS_MODEL_DIR=/var/lib/textcls
 USER 10001:10001
-EXPOSE 8080 9464 9465
+EXPOSE 8080 9464 9465 9466 9467
 ENTRYPOINT ["/opt/textcls/bin/entrypoint.sh"]
 CMD ["worker"]

@@ -53,6 +53,11 @@ class Pipeline:
             answer = admin.alter_configs([ConfigResource("topic", topic, settings)])
         assert answer["topic"][topic] == "OK", answer
 
+    def settings_of(self, topic):
+        with self._admin() as admin:
+            found = admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return {name: each["value"] for name, each in found["topic"][topic].items()}
+
     def permit(self, user, operations, kind, name, *, permission="ALLOW", pattern="LITERAL"):
         """Add ACLs and return them. A resource that has any is closed to all others."""
         resource = ResourcePattern(ResourceType[kind], name, ACLResourcePatternType[pattern])

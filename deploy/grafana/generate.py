@@ -242,6 +242,36 @@ def drift() -> list[Panel]:
     ]
 
 
+def learner() -> list[Panel]:
+    examples = "max by (state) (textcls_learner_examples)"
+    trained = "1000 * max(textcls_learner_training_timestamp_seconds)"
+    return [
+        figure("Usable examples", 'max(textcls_learner_examples{state="usable"})'),
+        figure("Labels held for a person", "max(textcls_learner_held_labels)"),
+        figure("Evidence for promotion", "max(textcls_learner_trial_progress_ratio)", _SHARE),
+        figure("Last training", trained, "dateTimeFromNow"),
+        graph(
+            "Accuracy in the trial",
+            {"{{role}}": "max by (role) (textcls_learner_trial_accuracy)"},
+            _SHARE,
+            "On audit verdicts that neither model was trained on.",
+        ),
+        graph(
+            "The trial's verdicts",
+            {"{{kind}}": "max by (kind) (textcls_learner_trial_verdicts)"},
+            note="Discounted verdicts are from editors who hardly ever confirm the active model.",
+        ),
+        graph(
+            "Decisions so far", {"{{action}}": "max by (action) (textcls_learner_decisions_total)"}
+        ),
+        graph("Examples", {"{{state}}": examples, "unlabelled": "max(textcls_learner_unlabelled)"}),
+        graph(
+            "Learners",
+            {"leading": "sum(textcls_learner_leading)", "failing": "sum(textcls_learner_failing)"},
+        ),
+    ]
+
+
 def render(name: str, title: str, panels: list[Panel], choices: dict[str, list[str]]) -> str:
     links = dashboard.DashboardLink("textcls").type(DashboardLinkType.DASHBOARDS).tags(["textcls"])
     board = (
@@ -268,6 +298,7 @@ def dashboards() -> dict[Path, str]:
         ("traffic", "traffic and lag", traffic(), {}),
         ("quality", "quality", quality(), _WINDOW | {"sample": ["all", "audit"]}),
         ("rollout", "rollout", rollout(), {}),
+        ("learner", "learner", learner(), {}),
         ("drift", "IDF and drift", drift(), _WINDOW),
     ]
     return {FOLDER / f"{board[0]}.json": render(*board) for board in boards}

@@ -335,3 +335,18 @@ tests:
             exp_annotations:
               summary: Workers can't load a published model or IDF epoch.
               runbook: docs/runbook.md#textclsreloadfailing
+
+  - name: the learner fails
+    interval: 1m
+    input_series:
+      - { series: 'textcls_learner_failing{instance="a"}', values: 0x9 1x40 }
+      - { series: 'textcls_learner_failing{instance="b"}', values: 0x50 }
+    alert_rule_test:
+      - { eval_time: 39m, alertname: TextclsLearnerFailing }
+      - eval_time: 40m
+        alertname: TextclsLearnerFailing
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The learner can't keep verdicts or train.
+              runbook: docs/runbook.md#textclslearnerfailing

@@ -169,3 +169,11 @@ groups:
         annotations:
           summary: "Canary {{ $labels.candidate }} was significantly worse or broken, and has been withdrawn."
           runbook: docs/runbook.md#textclscanaryrolledback
+
+      - alert: TextclsLearnerFailing
+        expr: max by (task) (textcls_learner_failing) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The learner can't keep verdicts or train.
+          runbook: docs/runbook.md#textclslearnerfailing

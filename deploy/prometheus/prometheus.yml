@@ -13,3 +13,6 @@ scrape_configs:
   - job_name: monitor
     dns_sd_configs:
       - { names: [monitor], type: A, port: 9465, refresh_interval: 10s }
+  - job_name: learner
+    dns_sd_configs:
+      - { names: [learner], type: A, port: 9466, refresh_interval: 10s }

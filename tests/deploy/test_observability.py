@@ -9,8 +9,9 @@ import yaml
 from deploy.grafana.generate import FOLDER, dashboards
 from tests.corpora import ROOT
 from tests.servers.processes import require
+from workers.learner import metrics as learner_metrics
 from workers.monitor.exporter import HELP
-from workers.runtime.endpoints import MONITOR_PORT, WORKER_PORT
+from workers.runtime.endpoints import LEARNER_PORT, MONITOR_PORT, WORKER_PORT
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
 
@@ -33,7 +34,7 @@ def test_prometheus_takes_its_config_and_scrapes_the_default_ports():
     promtool("check", "config", PROMETHEUS / "prometheus.yml")
     jobs = load(PROMETHEUS / "prometheus.yml")["scrape_configs"]
     ports = {job["job_name"]: job["dns_sd_configs"][0]["port"] for job in jobs}
-    assert ports == {"worker": WORKER_PORT, "monitor": MONITOR_PORT}
+    assert ports == {"worker": WORKER_PORT, "monitor": MONITOR_PORT, "learner": LEARNER_PORT}
 
 
 def test_each_alert_is_proved_quiet_and_firing():
@@ -54,6 +55,13 @@ def test_each_alert_has_its_section_in_the_runbook():
 def test_each_metric_of_the_monitor_is_documented():
     page = (ROOT / "docs" / "monitoring.md").read_text("utf-8")
     assert set(HELP) <= set(re.findall(r"`textcls_(\w+)", page))
+
+
+def test_each_metric_of_the_learner_is_documented_and_on_its_dashboard():
+    for path in (ROOT / "docs" / "learning.md", FOLDER / "learner.json"):
+        assert set(learner_metrics.HELP) <= set(
+            re.findall(r"textcls_(\w+)", path.read_text("utf-8"))
+        )
 
 
 def test_the_dashboards_are_what_their_code_generates():

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.corpora import ROOT, sample_rows
+from tests.corpora import ROOT, SAMPLE, sample_rows
 from tests.pipeline import Pipeline
 from tests.servers import KafkaServer, RedisServer, free_port
 from tests.servers.cli import PROGRAM
@@ -39,9 +39,12 @@ class Local:
     """Rewrites the containers' hosts, ports and paths to ones on this machine."""
 
     def __init__(self, folder, model_file, redis_port):
-        self.ports = {port: free_port() for port in (9092, 9093, 19092, 9464, 9465, 8080)}
+        self.ports = {
+            port: free_port() for port in (9092, 9093, 19092, 9464, 9465, 9466, 9467, 8080)
+        }
         self.ports[6379] = redis_port
         self._paths = {"/opt/textcls/sample.model": model_file, "/var/lib/": f"{folder}/"}
+        self._paths["/opt/textcls/sample.jsonl"] = SAMPLE
 
     def __call__(self, text):
         text = re.sub(r"(kafka|redis|(?<=//)):(?=\d)", "127.0.0.1:", text)
@@ -93,7 +96,7 @@ def test_its_services_label_documents_and_keep_the_users_model(
     run("first-model")
     assert not local.healthy("worker")
     services = {}
-    for name, port in (("worker", 9464), ("monitor", 9465)):
+    for name, port in (("worker", 9464), ("monitor", 9465), ("learner", 9466), ("relay", 9467)):
         ports = {
             "TEXTCLS_METRICS_PORT": local.ports[port],
             "TEXTCLS_CONSOLE_PORT": local.ports[8080],

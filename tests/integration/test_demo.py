@@ -21,9 +21,9 @@ def scratch(cli):
     return folder
 
 
-def test_it_runs_with_no_server_and_the_second_model_is_better(cli, scratch):
+def test_it_runs_with_no_server_and_the_learners_model_is_better(cli, scratch):
     output = cli.run("demo", "--seconds", 4, "--rate", 500, env=OWN_SERVERS).stdout
-    assert "Swapped with no restart" in output
+    assert "Promoted" in output and "/desk#token=" in output
     totals = re.search(r"│ all .*", output)[0]
     _, first_recall, _, second_recall = map(float, re.findall(r"([\d.]+)%", totals))
     assert second_recall > max(first_recall, 70)
@@ -38,7 +38,7 @@ def test_on_your_servers_ctrl_c_leaves_nothing_behind(stack, kafka, scratch, mod
     demo = stack.start("demo", "--data", data, "--seconds", 600, "--rate", 100)
     demo.wait_for_log("labels/s")
     children = psutil.Process(demo.process.pid).children(recursive=True)
-    assert len(children) == 2
+    assert len(children) == 3
 
     assert demo.stop(signal.SIGINT) == 0
     assert "[red]" in demo.log

@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from tests.corpora import ROOT, sample_model, sample_rows, tagged_rows, train_fast
+from tests.dashboards import BOARDS, dashboard_queries
 from tests.pipeline import Pipeline
 from tests.servers import wait_until
 from tests.workers.monitor.joining import label
@@ -21,7 +22,6 @@ from workers.runtime.settings import KafkaSettings, Names
 from workers.store.rollouts import decisions
 
 ALERTS = ROOT / "deploy" / "prometheus" / "alerts.yml"
-DASHBOARDS = ROOT / "deploy" / "grafana" / "dashboards"
 
 
 @pytest.fixture
@@ -78,17 +78,6 @@ def queried_figures(prometheus, selectors):
     }
 
 
-def dashboard_queries():
-    for path in sorted(DASHBOARDS.glob("*.json")):
-        for panel in json.loads(path.read_text())["panels"]:
-            for target in panel["targets"]:
-                query = target["expr"].replace("$__rate_interval", "10m")
-                query = (
-                    query.replace("$window", "1h").replace("$sample", "all").replace("$task", "")
-                )
-                yield (path.stem, panel["title"], target["legendFormat"]), query
-
-
 def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_monitor(
     stack, pipeline, prometheus, registry, model, weak_model
 ):
@@ -139,7 +128,7 @@ def test_figures_and_dashboards_are_right_through_messy_feedback_and_a_killed_mo
             expected = expected_figures(messages, truths)
             assert queried_figures(server, selectors) == pytest.approx(expected, abs=1e-12)
 
-    panels = dict(dashboard_queries())
+    panels = dict(dashboard_queries(BOARDS - {"learner"}))
     for panel, query in panels.items():
         assert any(math.isfinite(value) for _, value in server.query(query)), panel
 

@@ -107,13 +107,13 @@ def fixed_names(matched: Mapping[str, str], options: ReadOptions) -> dict[str, s
     return {part: name for part, name in matched.items() if part not in free}
 
 
-def check_names(matched: dict[str, str], names: Sequence[str], options: ReadOptions) -> None:
+def check_names(matched: dict[str, str], names: Sequence[str], options: Reading) -> None:
     """Refuse a file that lacks a text, or a column which an option names."""
     among = f"among {quote_all([name for name in names if name])}"
     for part in PARTS:
         if (given := options.column_for(part)) and part not in matched:
             raise InputError(f'no column "{given}" (--{part}-column) {among}')
-    if not any(part in matched for part in CONTENT):
+    if options.needs_text and not any(part in matched for part in CONTENT):
         raise InputError(f"found no text {among}: name it with --text-column")
 
 

@@ -88,6 +88,8 @@ def _document(reader: RowReader, value: Any) -> Document:
     if not isinstance(value, dict):
         raise InputError(f"a row must be a JSON object, not {kind_of(value)}")
     document = reader.document(value)
+    if not reader.options.needs_text:
+        return document
     names = [reader.names[part] for part in CONTENT if part in reader.names]
     others = (meaning.part for meaning in map(meaning_of, value) if meaning)
     if not any(name in value or pick(value, name) is not None for name in names) and (

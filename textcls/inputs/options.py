@@ -43,6 +43,7 @@ class Reading(ReadOptions):
     """The user's options, and what the command needs."""
 
     labelled: bool = False  # doubt about a label is an error
+    needs_text: bool = True
     keeps_pages: bool = False  # a document's page stays among its copied fields, as "html"
     copies_all: bool = False  # every column is among a document's copied fields
     skips_bad_rows: bool = False  # a batch names its bad row, which is then no error

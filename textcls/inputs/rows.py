@@ -63,7 +63,8 @@ class RowReader:
         self.options = open_envelope(keys, first_records, self.options)
         self._learn(keys)
         check_names(self.names, keys, self.options)
-        check_for_unread_text(self.names, first_records, self.options)
+        if self.options.needs_text:
+            check_for_unread_text(self.names, first_records, self.options)
         self._labels_of = self._scattered_labels(keys, first_records)
 
     @property

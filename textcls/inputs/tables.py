@@ -143,7 +143,7 @@ def table_batches(
     except InputError as problem:
         raise error(layout.header_line or 1, problem) from None
     places = {part: header.index(column_of(n, header) or n) for part, n in reader.names.items()}
-    content = min(places[part] for part in CONTENT if part in places)
+    content = min((places[part] for part in CONTENT if part in places), default=len(header) - 1)
     id_name = header[places["id"]] if "id" in places else None
 
     def read(cells: list[str]) -> Document | None:

@@ -24,13 +24,13 @@ def demo(
     data: Annotated[
         Path | None, typer.Option(help="Labelled documents, in place of the sample corpus.")
     ] = None,
-    seconds: Annotated[float, typer.Option(min=1, help="How long to stream.")] = 40,
+    seconds: Annotated[float, typer.Option(min=1, help="How long to stream.")] = 90,
     rate: Annotated[float, typer.Option(min=1, help="Documents to send a second.")] = 3000,
     namespace: Annotated[
         str, typer.Option(envvar="TEXTCLS_NAMESPACE", help="Start of the demo's own namespace.")
     ] = "textcls",
 ) -> None:
-    """Train, start a worker and a monitor, stream held-out documents, and swap models midway.
+    """Train on a few rows, stream documents, and watch the model improve from feedback.
 
     On servers that you name, the demo works in a new namespace, and removes it afterwards.
     """

@@ -1,21 +1,16 @@
 """`textcls export`"""
 
-import gzip
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
-from textcls.commands.arguments import check_output
-from textcls.documents import Id, Truth
-from textcls.errors import ConfigError, InputError
-from textcls.model.file import write_atomically
+from textcls.errors import InputError
 from textcls.terminal.printing import counted
+from workers.commands.training_file import JsonLinesOutput, Row, check_name, write_rows
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError
 from workers.messages.documents import DocumentReader, DocumentSettings, Reading
@@ -26,18 +21,8 @@ from workers.messages.tasks import MAIN, about_task
 from workers.runtime.settings import KafkaSettings, Names
 
 
-class Row(msgspec.Struct, omit_defaults=True, gc=False):
-    id: Id | None
-    label: Truth
-    text: str
-    title: str = ""
-    html: str = ""
-
-
 def export(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file to write: .jsonl or .jsonl.gz.")
-    ],
+    output: JsonLinesOutput,
     names: Names,
     kafka: KafkaSettings,
     settings: DocumentSettings,
@@ -49,9 +34,7 @@ def export(
     ] = MAIN,
 ) -> None:
     """Write a training file of the documents that have feedback or carry their true label."""
-    if not output.name.endswith((".jsonl", ".jsonl.gz")):
-        raise ConfigError(f"{output} will hold JSON Lines: end its name in .jsonl or .jsonl.gz")
-    check_output(output)
+    check_name(output)
     since_ms = None if days is None else int((time.time() - days * 86_400) * 1000)
     skipped: Counter[str] = Counter()
     with Cluster(kafka) as cluster:
@@ -77,8 +60,7 @@ def export(
     if not rows:
         reason = f"no document in {', '.join(topics)} has feedback or a true label"
         raise InputError(about_task(task, reason))
-    data = msgspec.json.Encoder().encode_lines(rows.values())
-    write_atomically(output, gzip.compress(data, 6) if output.suffix == ".gz" else data)
+    write_rows(output, rows.values())
     reviewed = len(rows.keys() & verdicts.keys())
     print(f"Wrote {counted(len(rows), 'document')} to {output}, {reviewed:,} labelled by feedback")
 

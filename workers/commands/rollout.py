@@ -13,6 +13,7 @@ from workers.messages.tasks import for_task
 from workers.monitor.catalog import Catalog
 from workers.monitor.disagreement import weigh
 from workers.store.deployment import Deployment, RegistryError
+from workers.store.learning import Learning, LearningStore
 from workers.store.registry import Registry
 from workers.store.reloader import Reloader
 from workers.store.rollouts import Action, Evidence, decisions, end_rollout
@@ -61,9 +62,12 @@ def promote(
     force: Annotated[
         bool, typer.Option("--force", help="Promote even with no evidence, or against it.")
     ] = False,
+    if_better: Annotated[
+        bool, typer.Option("--if-better", help="Refuse unless it is significantly better.")
+    ] = False,
 ) -> None:
     """Make the candidate the active model."""
-    _end(store.open_task(), "promoted", force=force)
+    _end(store.open_task(), "promoted", force=force, if_better=if_better)
 
 
 def abort(store: TaskStore) -> None:
@@ -77,19 +81,30 @@ def _look(registry: Registry) -> tuple[Deployment, Evidence | None]:
     return deployment, weigh(registry, catalog, deployment, read_windows(registry))
 
 
-def _objection(evidence: Evidence) -> str | None:
+def _learner_vouches(registry: Registry, deployment: Deployment) -> bool:
+    """It also has verdicts from before the rollout, which no monitor has paired."""
+    trial = (LearningStore(registry).read() or Learning()).trial
+    return bool(trial and trial.rollout == deployment.rollout and trial.evidence.progress == 1)
+
+
+def _objection(evidence: Evidence, *, vouched: bool, if_better: bool) -> str | None:
     if evidence.finding == "worse":
         return "is significantly worse"
+    if vouched:
+        return None
+    if if_better and evidence.finding != "better":
+        return "is not significantly better"
     if evidence.disagreement and evidence.disagreement.is_suspect:
         return "may be broken"
     return None if evidence.pairs else "has no evidence for it"
 
 
-def _end(registry: Registry, action: Action, *, force: bool) -> None:
+def _end(registry: Registry, action: Action, *, force: bool, if_better: bool = False) -> None:
     before, evidence = _look(registry)
     if evidence is None:
         raise RegistryError(for_task(registry.task, f"no {_NONE_RUNNING}"))
-    if not force and (objection := _objection(evidence)):
+    vouched = not force and _learner_vouches(registry, before)
+    if not force and (objection := _objection(evidence, vouched=vouched, if_better=if_better)):
         raise RegistryError(
             f"{before.candidate} {objection}: {_summary(evidence)}; --force promotes it anyway"
         )

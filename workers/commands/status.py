@@ -6,6 +6,7 @@ import typer
 
 from textcls.errors import TextclsError
 from workers.commands.arguments import Store
+from workers.commands.learning import print_learning
 from workers.commands.tables import print_table
 from workers.commands.wording import describe_epoch, describe_role
 from workers.kafka.cluster import Cluster
@@ -60,6 +61,9 @@ def _show_task(task: TaskStatus) -> list[str]:
         _section("Model|Role|>Epoch", models)
     workers = [(w.worker, w.model or "none", w.epoch, w.candidate) for w in task.workers]
     _section("Worker|Model|>Epoch|Candidate", workers)
+    if task.learning:
+        print_learning(task.learning, task.registry.task, running=task.learner_runs, decisions=3)
+        print()
     try:
         return list(drift_warnings(task.registry)) if deployment else []
     except TextclsError as error:

@@ -14,7 +14,7 @@ def tail(
     names: Names,
     kafka: KafkaSettings,
     topic: Annotated[
-        Literal["labels", "review", "documents", "feedback"],
+        Literal["labels", "review", "documents", "feedback", "final-labels"],
         typer.Argument(help="The topic to watch."),
     ] = "labels",
     from_beginning: Annotated[
@@ -25,7 +25,7 @@ def tail(
     ] = None,
 ) -> None:
     """Print a topic's messages as they arrive, one a line."""
-    name: str = getattr(names, topic)
+    name: str = getattr(names, topic.replace("-", "_"))
     left = count or sys.maxsize
     with Cluster(kafka) as cluster:
         cluster.require(name)

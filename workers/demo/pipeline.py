@@ -1,4 +1,4 @@
-"""Servers, topics, a worker and a monitor that last as long as the demo."""
+"""Servers, topics, a worker, a monitor and a learner that last as long as the demo."""
 
 import os
 import secrets
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from textcls.errors import TextclsError
 from textcls.terminal.settings import leaves, setting, variable
+from workers.console.login import login_link
 from workers.demo.servers import EMBEDDED_API_VERSION, embedded_broker, free_port, redis_command
 from workers.kafka.cluster import Cluster
 from workers.runtime.settings import KafkaSettings, Names, RedisSettings
@@ -41,6 +42,7 @@ class Pipeline:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="textcls-")))
         self.names = Names(f"{prefix}.demo-{secrets.token_hex(4)}")
+        self._topics = *self.names.topics, self.names.examples
         self._start_kafka(kafka)
         self._start_redis(redis)
 
@@ -53,7 +55,7 @@ class Pipeline:
             )
         with Cluster(self.kafka) as cluster:
             if self.embedded:
-                cluster.require(*self.names.topics)
+                cluster.require(*self._topics)
             else:
                 cluster.partitions(self.names.documents)
                 self._cleanup.callback(self._delete_topics)
@@ -80,14 +82,22 @@ class Pipeline:
         if not own:
             self._cleanup.callback(self._delete_keys)
 
-    def start_services(self) -> str:
-        """Start a worker and a monitor, and return the console's address."""
+    def start_services(self, first_file: bytes, audit_rate: float) -> tuple[str, str]:
+        """Return the console's address, and a link that logs in to the desk."""
+        (data := self._folder / "first.jsonl").write_bytes(first_file)
+        token = secrets.token_urlsafe(16)
         values: dict[str, object] = {
             "namespace": self.names.namespace,
             "model_dir": self._folder,
             "metrics_port": 0,
             "console_port": free_port(),
             "idf_interval": 5,
+            "desk_token": token,
+            "audit_rate": audit_rate,
+            "data": data,
+            "learn_interval": 1,
+            "preset": "fast",
+            "unlabelled_sample": 5000,
         }
         for group in (self.kafka, self._redis):
             values |= {
@@ -97,9 +107,10 @@ class Pipeline:
         for name, value in values.items():
             if value is not None:
                 env[variable(name)] = str(value.absolute() if isinstance(value, Path) else value)
-        for service in ("worker", "monitor"):
+        for service in ("worker", "monitor", "learn"):
             self._start(service, [sys.executable, "-P", "-m", "workers", service], env)
-        return f"http://127.0.0.1:{values['console_port']}/"
+        console = f"http://127.0.0.1:{values['console_port']}/"
+        return console, login_link(console, token)
 
     def _start(self, name: str, command: list[str], env: dict[str, str] | None = None) -> None:
         """The child stays in our process group, so a closed terminal ends it too."""
@@ -122,7 +133,7 @@ class Pipeline:
 
     def _delete_topics(self) -> None:
         with suppress(TextclsError), Cluster(self.kafka) as cluster:
-            return cluster.delete_topics(self.names.topics)
+            return cluster.delete_topics(self._topics)
         print(f"Could not delete the topics {self.names.namespace}.*", file=sys.stderr)
 
     def _delete_keys(self) -> None:

@@ -15,7 +15,7 @@ from textcls.terminal.printing import percent, printable
 from workers.demo.traffic import Labelled
 
 _BAR = 10
-_FRAME_LINES = 14
+_FRAME_LINES = 16
 
 
 @dataclass
@@ -28,19 +28,22 @@ class ModelView:
 
 @dataclass
 class Scene:
-    models: Sequence[ModelView]
+    models: list[ModelView]  # the first, and the latest that the learner promoted
     classes: Sequence[str]  # commonest first
     console_url: str
+    desk_link: str
     serving: str = ""
     epoch: int = 0
     rate: float = 0.0
     labelled: int = 0
+    verdicts: int = 0
     note: str = ""
+    promotion: str = ""
     recent: list[Labelled] = field(default_factory=list)
 
     def is_complete(self) -> bool:
         last = self.models[-1]
-        return self.serving == last.version and last.summary is not None
+        return len(self.models) > 1 and self.serving == last.version and last.summary is not None
 
 
 def draw(scene: Scene, height: int) -> RenderableType:
@@ -49,9 +52,11 @@ def draw(scene: Scene, height: int) -> RenderableType:
     return Group(
         Text(" ") + headline(scene),
         Text(f" {scene.note}", "yellow", no_wrap=True, overflow="ellipsis"),
+        Text(f" {scene.promotion}", "cyan", no_wrap=True, overflow="ellipsis"),
         _panel(_labels(scene, min(room - classes, 8)), "Labels, a few of each second's"),
-        _panel(_quality(scene, classes), "Rolling precision and recall, from the monitor"),
+        _panel(_quality(scene, classes), "Precision and recall, from the monitor"),
         Text.assemble(" Console: ", (scene.console_url, "underline"), ("   Ctrl-C stops", "dim")),
+        Text.assemble(" Answer items yourself: ", (scene.desk_link, "underline")),
     )
 
 
@@ -60,7 +65,9 @@ def headline(scene: Scene) -> Text:
         (f"{scene.rate:,.0f}", "bold"),
         " labels/s   ",
         (f"{scene.labelled:,}", "bold"),
-        " in all   model ",
+        " in all   ",
+        (f"{scene.verdicts:,}", "bold"),
+        " verdicts   model ",
         (scene.serving, f"bold {_colour(scene, scene.serving)}"),
         f"   IDF epoch {scene.epoch}",
     )

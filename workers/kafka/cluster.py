@@ -216,7 +216,7 @@ class Cluster:
         record. With `follow` there is no end, and an idle topic yields empty batches.
         """
         self.require(topic)
-        ends = self.ends(topic) if ends is None else ends
+        ends = self.ends(topic) if ends is None else {TopicPartition(*p): ends[p] for p in ends}
         with translated(self._settings, f"read {topic}"):
             if since_ms is None:
                 firsts = self._consumer.beginning_offsets(list(ends))

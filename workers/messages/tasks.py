@@ -12,7 +12,7 @@ def task_field(task: str) -> dict[str, str]:
 
 def for_task(task: str, text: str) -> str:
     """Name the task in each command that a text suggests, which would else act on the main one."""
-    command = r"(`textcls (?:models|rollout|idf|publish)\b[^`]*)`"
+    command = r"(`textcls (?:models|rollout|idf|publish|learning|learn)\b[^`]*)`"
     return text if task == MAIN else re.sub(command, rf"\1 --task {task}`", text)
 
 

@@ -19,6 +19,8 @@ lazy from workers.runtime.http import json_response, serve
 
 WORKER_PORT = 9464
 MONITOR_PORT = 9465
+LEARNER_PORT = 9466
+RELAY_PORT = 9467
 PROBES = "/healthz", "/readyz"
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,8 @@ class EndpointSettings:
     metrics_host: str = setting("127.0.0.1", "The address of /metrics, /healthz and /readyz.")
     metrics_port: int | None = setting(
         None,
-        f"Their port: {WORKER_PORT} for a worker, {MONITOR_PORT} for a monitor; 0 for any.",
+        f"Their port: {WORKER_PORT} for a worker, {MONITOR_PORT} for a monitor, "
+        f"{LEARNER_PORT} for a learner, {RELAY_PORT} for a relay; 0 for any.",
         min=0,
         max=65535,
     )

@@ -26,6 +26,8 @@ class Names:
     feedback_topic: str | None = setting(None, "In place of NAMESPACE.feedback.")
     review_topic: str | None = setting(None, "In place of NAMESPACE.review.")
     dead_letters_topic: str | None = setting(None, "In place of NAMESPACE.dead-letters.")
+    examples_topic: str | None = setting(None, "In place of NAMESPACE.examples.")
+    final_labels_topic: str | None = setting(None, "In place of NAMESPACE.final-labels.")
     documents_pattern: str | None = setting(
         None, "Also read every topic whose whole name matches this regular expression."
     )
@@ -39,14 +41,15 @@ class Names:
             re.compile(self.documents_pattern or "")
         except re.PatternError as error:
             raise ConfigError(f"--documents-pattern is no regular expression: {error}") from None
-        for name in (self.namespace, *self.topics):
+        topics = *self.topics, *self.optional_topics
+        for name in (self.namespace, *topics):
             if not _KAFKA_NAME.fullmatch(name):
                 raise ConfigError(
                     f"{name!r} can't name a namespace or topic: "
                     "use up to 200 ASCII letters, digits, '.', '_' and '-'"
                 )
-        if len(set(self.topics)) < len(self.topics):
-            raise ConfigError(f"the topics need different names: {', '.join(self.topics)}")
+        if len(set(topics)) < len(topics):
+            raise ConfigError(f"the topics need different names: {', '.join(topics)}")
 
     @property
     def documents(self) -> str:
@@ -66,7 +69,7 @@ class Names:
 
     def sources_among(self, topics: Iterable[str]) -> list[str]:
         """Return the documents topics. A pattern never takes in what workers write."""
-        pattern, own = re.compile(self.documents_pattern or ""), self.topics
+        pattern, own = re.compile(self.documents_pattern or ""), self.topics + self.optional_topics
         matching = (
             topic
             for topic in topics
@@ -101,6 +104,19 @@ class Names:
         return self.dead_letters_topic or f"{self.namespace}.dead-letters"
 
     @property
+    def examples(self) -> str:
+        return self.examples_topic or f"{self.namespace}.examples"
+
+    @property
+    def final_labels(self) -> str:
+        return self.final_labels_topic or f"{self.namespace}.final-labels"
+
+    @property
+    def optional_topics(self) -> tuple[str, ...]:
+        """Those that only the service that writes them needs, and makes."""
+        return self.examples, self.final_labels
+
+    @property
     def topics(self) -> tuple[str, ...]:
         return *self.named_documents, self.labels, self.feedback, *self.outputs[1:]
 
@@ -121,6 +137,10 @@ class Names:
 
     def topics_by_group(self, documents: list[str]) -> dict[str, list[str]]:
         return {self.worker_group: documents, self.monitor_group: [self.labels, self.feedback]}
+
+    @property
+    def relay_group(self) -> str:
+        return f"{self.namespace}.relays"
 
     @property
     def replay_group(self) -> str:

@@ -7,6 +7,7 @@ from workers.messages.tasks import MAIN, about_task
 from workers.store.connection import reaching
 from workers.store.deployment import Deployment
 from workers.store.heartbeats import Heartbeat, live_workers, monitor_is_live
+from workers.store.learning import Learning, LearningStore
 from workers.store.registry import NO_MODEL, Registry
 from workers.store.tasks import task_registries
 
@@ -20,6 +21,8 @@ class TaskStatus:
     deployment: Deployment | None = None
     workers: list[Heartbeat] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    learning: Learning | None = None
+    learner_runs: bool = False
 
 
 @dataclass
@@ -70,6 +73,10 @@ def _check_task(status: TaskStatus, registry: Registry) -> None:
     if (deployment := status.deployment) is None:
         status.problems.append(NO_MODEL)
         return
+    learning = LearningStore(registry)
+    status.learning, status.learner_runs = learning.read(), learning.is_running()
+    if status.learner_runs and status.learning and status.learning.problem:
+        status.problems.append(f"learner: {status.learning.problem}")
     if missing := registry.missing_files(deployment):
         status.problems.append(f"Redis has lost {', '.join(missing)}")
     for worker in status.workers:

@@ -1,0 +1,1 @@
+"""Verdicts in, better models out."""

@@ -1,0 +1,1 @@
+"""Labels and corrections in, the final label of each id out."""
