@@ -3,20 +3,26 @@
 import asyncio
 import json
 import threading
+from dataclasses import replace
 
 import pytest
+from prometheus_client import CollectorRegistry
 
+from tests.corpora import as_documents, in_tree, sample_model, tagged_rows
 from tests.pipeline import to_json
 from tests.workers.worker.test_labelling import TEXT
+from textcls.documents import truth_of
 from textcls.errors import InputError
 from textcls.inputs.messages import Fields
 from textcls.labels.building import LabelSettings
+from textcls.model.file import write_model
 from workers.runtime.logs import LogSettings
 from workers.runtime.settings import KafkaSettings, Names, StartupSettings
 from workers.scoring.answers import Scorer
 from workers.scoring.settings import ReviewSettings
 from workers.serve import outbox as outbox_module
 from workers.serve.answering import MOST_LARGE_WAITING, Answerer, BusyError
+from workers.serve.api import Api
 from workers.serve.models import ModelFile
 from workers.serve.outbox import Outbox
 from workers.serve.settings import HttpSettings, ServeSettings
@@ -92,3 +98,41 @@ def test_a_full_outbox_counts_what_it_drops_and_stops_no_answer(models, monkeypa
     replies = at_once(answerer, small(10)) + at_once(answerer, small(7))
     assert {type(reply) for reply in replies} == {bytes}
     assert (outbox.waiting, outbox.outcomes["overflow"]) == (10, 7)
+
+
+def post(settings, models, body, headers):
+    """Return the status and the reply."""
+    api, sent = Api(settings, Answerer(settings, models, None), CollectorRegistry(), None), []
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": "/classify", "headers": [*headers.items()]}
+    asyncio.run(api(scope, receive, send))
+    return sent[0]["status"], json.loads(sent[1]["body"])
+
+
+def test_a_web_page_cannot_post_plain_text_without_a_token(models):
+    settings = replace(SETTINGS, fields=Fields(plain_text=True))
+    plain = {b"content-type": b"text/plain"}
+    assert post(settings, models, TEXT.encode(), plain)[0] == 200
+    assert post(settings, models, TEXT.encode(), plain | {b"origin": b"null"})[0] == 403
+
+
+def test_an_internal_error_does_not_quote_the_document(models, monkeypatch):
+    before_scoring(monkeypatch, lambda documents: int(documents[0].text))
+    answer = post(SETTINGS, models, *small(1), {b"content-type": b"application/json"})
+    assert answer == (500, {"error": "internal error (ValueError)"})
+
+
+def test_a_multi_label_model_gives_all_its_labels(tmp_path):
+    model, rows = sample_model("tagged tree"), in_tree(tagged_rows("test"))
+    write_model(model, path := tmp_path / "tags.model")
+    (reply,) = at_once(Answerer(SETTINGS, ModelFile(path), None), [to_json(rows)])
+    messages = json.loads(reply)
+    assert [m["truth"] for m in messages] == [sorted(row["label"]) for row in rows]
+    given = [truth_of(score["label"] for score in m["labels"]) for m in messages]
+    assert given == [each or () for each in model.answers(model.classify(as_documents(rows)))]
