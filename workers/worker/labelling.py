@@ -116,7 +116,7 @@ class Labeller:
     ) -> Iterator[_Copy]:
         if self._avro:
             records = map(
-                Record, output.keys, self._avro.encode(messages), output.headers, strict=True
+                Record, output.keys, self._avro.encode(output.labels), output.headers, strict=True
             )
             yield from zip(count(), repeat(self._names.avro_labels_topic or ""), records)
         if self._router:

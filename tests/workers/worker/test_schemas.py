@@ -13,9 +13,11 @@ from tests.workers.worker.test_labelling import batch_of, served
 from textcls.errors import ConfigError
 from textcls.inputs.messages import Fields
 from textcls.labels.building import LabelSettings
+from textcls.labels.message import LabelMessage, Opinion, Score, encode_label
 from workers.messages.dead_letters import Notes
 from workers.messages.documents import DocumentReader, DocumentSettings
 from workers.messages.schemas import ID_HEADER, SchemaOutageError, SchemaSettings
+from workers.messages.schemas.labels import AvroLabels
 from workers.runtime.settings import Names
 from workers.scoring.settings import LabellingSettings
 from workers.store.reloader import Serving
@@ -183,3 +185,12 @@ def test_avro_labels_say_what_the_json_ones_do(schema_registry, model, weak_mode
     assert without_nulls(found) == without_nulls(expected)
     with pytest.raises(ConfigError, match="needs --schema-registry-url"):
         Labeller(LabellingSettings(), names)
+
+
+def test_avro_labels_hold_several_labels(schema_registry):
+    other = Opinion("m2", "a", 0.5, ("a", "b"))
+    message = LabelMessage("1", "a", "m1", 0.9, 0.5, ("a", "c"), None, other, 0, [Score("a", 0.9)])
+    label = encode_label(message)
+    (value,) = AvroLabels(SchemaSettings(schema_registry.url), "avro").encode([label])
+    (found,) = read_avro(schema_registry.url, "avro", [(None, value, None)])
+    assert without_nulls(found) == json.loads(label)

@@ -10,7 +10,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from msgspec import inspect
 
 from textcls.labels.columns import as_text
-from textcls.labels.message import LabelMessage
+from textcls.labels.message import LabelMessage, encode_label
 from workers.messages.schemas import SchemaSettings
 from workers.messages.schemas.client import BY_TOPIC, asking, connect
 
@@ -36,16 +36,15 @@ class AvroLabels:
     def register(self) -> None:
         """Asks the registry until that has succeeded once."""
         with asking(self._settings, f"register {self._context.topic}-value"):
-            self.encode([LabelMessage("", None, "")])
+            self.encode([encode_label(LabelMessage("", None, ""))])
 
-    def encode(self, messages: Sequence[LabelMessage]) -> list[bytes]:
-        records = msgspec.to_builtins(messages, enc_hook=str)
+    def encode(self, labels: Sequence[bytes]) -> list[bytes]:
+        """Convert the JSON messages."""
+        records = list(map(msgspec.json.decode, labels))
         for record in records:
             record["id"] = str(record["id"])
             if fields := record.get("fields"):
                 record["fields"] = {name: as_text(value) for name, value in fields.items()}
-            if isinstance(truth := record.get("truth"), tuple):
-                record["truth"] = list(truth)  # fastavro takes a tuple for a named branch
         return [self._write(record, self._context) or b"" for record in records]
 
 
