@@ -5,11 +5,10 @@ import json
 import os
 import shutil
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from selenium import webdriver
-from selenium.common import StaleElementReferenceException
 
 from tests.servers import wait_until
 from tests.servers.processes import require
@@ -44,12 +43,12 @@ class Page:
         return self.browser.find_element("css selector", selector)
 
     def click(self, selector):
-        def clicked():
-            with suppress(StaleElementReferenceException):  # a refresh replaced it
-                self.find(selector).click()
-                return True
-
-        wait_until(clicked)
+        """In one step, since a refresh may move or replace the element at any time."""
+        script = """const element = document.querySelector(arguments[0]);
+            const usable = element?.checkVisibility() && !element.disabled;
+            if (usable) element.click();
+            return usable"""
+        wait_until(lambda: self.run(script, selector), f"{selector} to click")
 
     def press(self, *keys):
         webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()

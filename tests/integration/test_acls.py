@@ -64,6 +64,7 @@ def test_the_monitor(stack, pipeline, allowed, model):
         port, token = free_port(), "t" * 16
         monitor = stack.start("monitor", "--console-port", port, env={"TEXTCLS_DESK_TOKEN": token})
         monitor.wait_until(lambda: monitor.metric("textcls_feedback_total") == 3)
+        request(port, "/api/state")  # which sets the console to look at all topics
         assert monitor.wait_ready().metric("textcls_feedback_total", outcome="invalid") == 0
         assert monitor.samples("textcls_consumer_lag", group=names.worker_group)
 
@@ -73,6 +74,7 @@ def test_the_monitor(stack, pipeline, allowed, model):
 
         assert "needs Read on" in monitor.wait_until(lambda: desk().get("reading_problem"))
         assert monitor.get("/readyz")[0] == 200
+        assert b"authorised" not in request(port, "/api/state")[1]
         item = {"review": "audit", "predicted": label, "confidence": 1, "model": model.version}
         pipeline.send([item | {"id": "new", "title": "", "text": TEXT}], topic=names.review)
         with allowed({names.review: "READ", names.feedback: "WRITE"}):

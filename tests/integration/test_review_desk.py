@@ -59,7 +59,10 @@ def test_an_editor_answers_with_one_key(page, stack, pipeline, registry, model):
         for n, row in enumerate(ROWS[:12])
     ]
     fine = [item(f"f{n}", many, row, task="fine") for n, row in enumerate(ROWS[:4])]
-    pipeline.send([b"not JSON", *items, *fine], topic=pipeline.names.review)
+    tagged = sample_model("tagged")
+    publish_task(registry, "tags", tagged)
+    tags = [item(f"t{n}", tagged, ROWS[n], task="tags", predicted=["财经"]) for n in range(2)]
+    pipeline.send([b"not JSON", *items, *fine, *tags], topic=pipeline.names.review)
     pipeline.send([{"id": first, "label": "财经"}], topic=pipeline.names.feedback)
     monitor = stack.start("monitor", "--console-port", port).wait_ready()
 
@@ -130,10 +133,21 @@ def test_an_editor_answers_with_one_key(page, stack, pipeline, registry, model):
     assert on_show(page) == found
     expected[answer(page, Keys.DOWN, Keys.ENTER)] = "weather"
 
+    Select(page.find("#task")).select_by_value("tags")
+    page.see("#document .about code", "t")
+    ticked, likeliest = page.texts("#choices [aria-pressed=true] b"), page.texts("#choices b")
+    assert ticked == likeliest[: len(ticked)] != []
+    page.press("/", likeliest[-1], Keys.ENTER)
+    expected[answer(page, "4", Keys.ENTER)] = [*ticked, likeliest[-1], likeliest[3]]
+    on_show(page)
+    page.press(*"123"[: len(page.texts("#choices [aria-pressed=true]"))])
+    page.see("#confirm", "Send no tag")
+    expected[answer(page, Keys.ENTER)] = []
+
     page.see("#progress", "all sent")
     sent = verdicts(pipeline)
     assert {id_: each["label"] for id_, each in sent.items()} == expected | {str(first): "财经"}
-    for each in items + fine:
+    for each in items + fine + tags:
         if str(each["id"]) in expected:
             echoed = {
                 k: each[k] for k in ("id", "model", "predicted", "review", "task") if k in each
@@ -151,6 +165,16 @@ def test_an_editor_answers_with_one_key(page, stack, pipeline, registry, model):
     redis = registry.redis
     held = b"".join(redis.dump(key) or b"" for key in redis.scan_iter("*:desk:*"))
     assert held and b"onerror" not in held
+
+    # The figures of the multi-label model, from those two verdicts.
+    page.browser.get(f"http://127.0.0.1:{port}/?task=tags&window=1h")
+    page.see("#accuracy", "on 2 verdicts")
+    assert page.text("#measure") == "Micro F1" and "Wrongly given" in page.text("#confusion")
+    assert page.texts("#models tbody td")[3] == f"{tagged.profile.f1:.1%}"
+    page.find("[name=text]").send_keys(ROWS[0]["text"], Keys.CONTROL, Keys.ENTER)
+    page.see("#explanation .figure", ROWS[0]["label"])
+    page.click("#to-desk")
+    page.see("#document", "Nothing waits for you")
     page.click("#logout")
     page.see("#login", "Log in")
 
@@ -225,6 +249,7 @@ def test_a_team_behind_a_login_proxy_loses_no_answer(
         answered += [answer(page, "1") for _ in range(4)]
         withdrawn = answer(page, "1")
         page.see("#alerts", "Answers can't be sent")
+        visit("bo", {"X-Textcls-Token": BO})
         page.press("u")
         assert answer(page, "s") == withdrawn
         page.see("#progress", "11 waiting · 4 answered · 4 to send")

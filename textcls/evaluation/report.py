@@ -17,7 +17,7 @@ from textcls.terminal.printing import percent, printable
 _WORST_ERRORS = 20
 _CONFUSED_PAIRS = 10
 _TOP_TERMS = 12
-_COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.5)
+_COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 
 
 class _Error(NamedTuple):

@@ -25,7 +25,10 @@ class Courier(Background):
 
     def step(self) -> None:
         try:
-            for store in self._stores():
+            waiting = [store for store in self._stores() if store.has_unsent()]
+            if not waiting:
+                self.problem = None
+            for store in waiting:
                 if store.due():
                     self._send(store)
         except TextclsError as error:

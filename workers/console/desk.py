@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from textcls.documents import Id
 from textcls.errors import InputError
 from workers.console.courier import Courier
+from workers.console.learning import accepted_classes
 from workers.console.opinions import active_model, opinion
 from workers.console.queue import Item, ReviewQueue, item_key
 from workers.messages.feedback import decode_feedback
@@ -82,14 +83,16 @@ class Desk:
         ranked = self._queue.lanes
         lanes = (ranked or {}).get(task, [])
         keep = visit.keep if task == visit.task else []
-        hand = DeskStore(tasks[task].reloader.registry).deal(seat, keep, list(map(list, lanes)))
+        registry = tasks[task].reloader.registry
+        hand = DeskStore(registry).deal(seat, keep, list(map(list, lanes)))
         self._queue.settle(task, hand.answered.difference(keep))
         items, model = ChainMap(*lanes), served.model
         return {
             "task": task,
             "tasks": list(tasks),
             "model": model.version,
-            "classes": None if visit.classes_of == model.version else model.labels,
+            "classes": None if visit.classes_of == model.version else model.classes,
+            "accepted": accepted_classes(registry),
             "unsent": unsent,
             "refused": refused,
             "items": [_describe(key, items[key], served) for key in hand.items if key not in keep],
@@ -127,14 +130,13 @@ class Desk:
 
 def _checked(action: Action, editor: str) -> Answer | Skip | Undo:
     ticket = msgspec.json.decode(action.ticket, type=Ticket)
-    item = item_key(ticket.id)
+    item = item_key(ticket.id, ticket.topic)
     if action.kind == "skip":
         return Skip(item)
     if action.kind == "undo":
         return Undo(item, action.undoes or action.receipt)
-    verdict = {"label": action.label}
-    fields = {"id": ticket.id} | verdict | msgspec.to_builtins(ticket) | task_field(action.task)
-    feedback = msgspec.json.encode(fields | {"editor": editor})
+    fields = {"id": ticket.id, "label": action.label} | msgspec.to_builtins(ticket)
+    feedback = msgspec.json.encode(fields | task_field(action.task) | {"editor": editor})
     if len(feedback) > _MOST_FEEDBACK_BYTES:
         raise InputError(f"its feedback would be over {_MOST_FEEDBACK_BYTES:,} bytes")
     decode_feedback(feedback, 0)

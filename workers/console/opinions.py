@@ -24,12 +24,17 @@ def opinion(served: Served, document: Document) -> dict[str, Any]:
     """Give the answer that a worker would, and the words behind the likeliest labels."""
     model, idf, documents = served.model, served.idf, [document]
     predictions = model.classify(documents, idf=idf)
-    (message,) = label_messages(model, documents, predictions, LabelSettings(_CHOICES), idf=idf)
-    likeliest = [(score.label, score.confidence) for score in message.top_labels or ()]
-    reasons = [
-        explain(model, documents, idf=idf, top=_WORDS, rank=rank)[0]
-        for rank in range(min(_EXPLAINED, len(likeliest)))
-    ]
+    every_label = LabelSettings(len(model.labels))
+    (message,) = label_messages(model, documents, predictions, every_label, idf=idf)
+    ranked = [(score.label, score.confidence) for score in message.top_labels or ()]
+    # A hierarchy's parents are likelier than any class, and are no verdict.
+    classes = set(model.classes)
+    ranks = [rank for rank, (label, _) in enumerate(ranked) if label in classes][:_CHOICES]
+    (answer,) = explain(model, documents, idf=idf, top=_WORDS)
+    words = (answer.labels or {}) | {answer.label: answer.supporting}
+    for rank in filter(None, ranks[:_EXPLAINED]):
+        if (label := ranked[rank][0]) not in words:
+            words[label] = explain(model, documents, idf=idf, top=_WORDS, rank=rank)[0].supporting
     return {
         "model": model.version,
         "label": message.label,
@@ -38,8 +43,9 @@ def opinion(served: Served, document: Document) -> dict[str, Any]:
         "rule": message.rule,
         "confidence": message.confidence,
         "cut_at": MAX_CHARACTERS if message.truncated else None,
-        "top_labels": likeliest,
-        "words": [[word for word, _ in each.supporting] for each in reasons],
-        "supporting": reasons[0].supporting,
-        "opposing": reasons[0].opposing[:5],
+        "top_labels": [ranked[rank] for rank in ranks],
+        "words": [(label, [word for word, _ in found]) for label, found in words.items()],
+        "explained": answer.label,
+        "supporting": answer.supporting,
+        "opposing": answer.opposing[:5],
     }

@@ -11,18 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from textcls.curation.suggestions import doubts
 from textcls.documents import Document
-from textcls.errors import InputError
+from textcls.errors import InputError, TextclsError
 from workers.console.demand import OnDemand
 from workers.kafka.cluster import Cluster, NotAuthorisedError
-from workers.kafka.port import KafkaError
-from workers.messages.feedback import decode_feedback
+from workers.messages.feedback import decode_feedback, id_in_topic
 from workers.messages.records import Batch, Offsets
-from workers.messages.review import ReviewMessage
+from workers.messages.review import ReviewMessage, decode_review
 from workers.messages.tasks import MAIN
 from workers.runtime.settings import KafkaSettings, Names
 from workers.store.reloader import Served
@@ -34,13 +32,12 @@ _REMEMBERED = 100_000
 # An audit item that is this much newer is e times as likely to come first.
 _RECENT_SECONDS = 6 * 3_600
 _IDLE_SECONDS = 600
-_REVIEW = msgspec.json.Decoder(ReviewMessage)
 
 type Key = tuple[str, str]  # a task, and `item_key`
 
 
-def item_key(id_: object) -> str:
-    return xxh3_64_hexdigest(str(id_).encode())
+def item_key(id_: object, topic: str | None = None) -> str:
+    return xxh3_64_hexdigest(id_in_topic(id_, topic).encode())
 
 
 @dataclass(slots=True)
@@ -64,7 +61,8 @@ class Ranking:
         self._first_with_text: dict[tuple[str, int], str] = {}
 
     def add(self, message: ReviewMessage, seconds: float) -> None:
-        task, key, audit = message.task or MAIN, item_key(message.id), message.review == "audit"
+        task, audit = message.task or MAIN, message.review == "audit"
+        key = item_key(message.id, message.topic)
         if audit:
             # Gumbel noise: the order is a draw without replacement, by id and age alone.
             chance = (int(key[:12], 16) + 0.5) / 2**48
@@ -148,7 +146,7 @@ class ReviewQueue(OnDemand):
         try:
             self._read()
             self.problem = None
-        except KafkaError as error:
+        except TextclsError as error:
             self.problem = str(error)
             if isinstance(error, NotAuthorisedError):
                 self.problem += f". The desk needs Read on {self._names.review}"
@@ -160,12 +158,13 @@ class ReviewQueue(OnDemand):
             for value in batch.values:
                 with suppress(InputError):
                     id_, feedback = decode_feedback(value, 0)
-                    ranking.settle(feedback.task, item_key(id_))
+                    # Its topic counts only if the item names one.
+                    for topic in {feedback.topic, None}:
+                        ranking.settle(feedback.task, item_key(id_, topic))
         for batch in self._news(self._names.review, _NEWEST_ITEMS):
             for value, timestamp in zip(batch.values, batch.timestamps, strict=True):
-                with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-                    if (message := _REVIEW.decode(value or b"")).id is not None:
-                        ranking.add(message, timestamp / 1000)
+                if message := decode_review(value):
+                    ranking.add(message, timestamp / 1000)
             # For memory's sake. A part of the topic is not offered: it may be all of one class.
             ranking.rank(self._active)
         self.lanes = ranking.rank(self._active)

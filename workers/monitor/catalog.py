@@ -23,6 +23,8 @@ class Baseline(NamedTuple):
     unknown_share: float
     label_shares: Mapping[str, float]
     f1: float | None = None  # micro F1, of a multi-label model
+    has_thresholds: bool = False  # `accuracy` is measured before they apply
+    min_precision: float = 0.0
 
     @classmethod
     def of(cls, model: Model) -> Baseline:
@@ -35,6 +37,8 @@ class Baseline(NamedTuple):
             unknown_share=1 - profile.known_share,
             label_shares=dict(zip(model.labels, profile.label_shares, strict=True)),
             f1=profile.f1,
+            has_thresholds=bool(model.thresholds.any()),
+            min_precision=model.config.min_precision,
         )
 
 

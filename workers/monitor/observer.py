@@ -1,6 +1,7 @@
 """Reads what all monitors have counted, once a second, and rolls back a canary that is bad."""
 
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -58,11 +59,15 @@ class Snapshot:
 
 
 class Observer(Background):
-    """`snapshot` is None while Redis can't be read: old figures must not pass for new."""
+    """`snapshot` is None while Redis can't be read: old figures must not pass for new.
+
+    `latest` is the last one that was read, with its monotonic time.
+    """
 
     def __init__(self, registry: Registry, catalog: Catalog, settings: QualitySettings) -> None:
         super().__init__("observer", 1.0)
         self.snapshot: Snapshot | None = None
+        self.latest: tuple[Snapshot, float] | None = None
         self.problem: str | None = "connecting to Redis"
         self._registry, self._catalog, self._settings = registry, catalog, settings
         self._windows = Windows(registry.redis, registry.namespace)
@@ -80,7 +85,7 @@ class Observer(Background):
                 if deployment and evidence and self._guard_canary(deployment, evidence):
                     deployment, evidence = self._catalog.refresh(), None
                 snapshot = self._observe(deployment, cells, evidence)
-            self.problem = None
+            self.problem, self.latest = None, (snapshot, time.monotonic())
         except TextclsError as error:
             self.problem = str(error)
         finally:

@@ -11,8 +11,9 @@ from workers.store.reloader import Reloader
 from workers.store.windows import read_windows
 
 
-def drift_warnings(registry: Registry) -> Iterator[str]:
-    catalog = Catalog(Reloader(registry))
+def drift_warnings(registry: Registry, running: Reloader | None = None) -> Iterator[str]:
+    """The models are loaded, unless a reloader that is `running` has them."""
+    catalog = Catalog(running or Reloader(registry))
     if not (deployment := catalog.refresh()):
         return
     windows = read_windows(registry)

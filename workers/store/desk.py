@@ -141,11 +141,15 @@ class DeskStore:
 
         return transact(self._redis, [self._leases], apply)
 
+    def has_unsent(self) -> bool:
+        with reaching(self._redis):
+            return bool(self._redis.exists(self._outbox))
+
     def due(self) -> list[Answer]:
         """Return the answers that should be in Kafka by now."""
         with reaching(self._redis):
             waiting = self._read(self._outbox, Answer).values()
-        now = self._registry.now() if waiting else 0
+        now = self._registry.now()
         return [answer for answer in waiting if answer.due <= now]
 
     def claim(self) -> list[Answer]:

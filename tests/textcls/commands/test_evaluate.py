@@ -6,8 +6,9 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 from sklearn.metrics import classification_report
 
-from tests.corpora import as_documents, sample_rows, train_fast, write_rows
-from textcls.evaluation.results import coverage_curve
+from tests.corpora import as_documents, sample_model, sample_rows, train_fast, write_rows
+from textcls.evaluation.report import render_report
+from textcls.evaluation.results import coverage_curve, evaluate
 from textcls.model.file import write_model
 
 ROWS = sample_rows("test")
@@ -74,6 +75,8 @@ def test_the_report_holds_the_figures(textcls, weak_model_file, test_file):
     )
     assert len(page.css("#errors tbody tr")) == min(20, len(ROWS) - right) > 0
     assert len(page.css("#classes tbody tr")) == len(page.css("#terms tr")) == 6
+    coverages = [float(cell.text()[:-1]) for cell in page.css("#thresholds td:nth-child(2)")]
+    assert coverages[0] == 100 and coverages[-1] < 10 and len(coverages) > 10
     assert page.css("#models .base") and len(page.css(".plot polyline")) == 2
     assert not page.css("script, link, img, [src], [href]:not([href^='#'])")
 
@@ -105,3 +108,14 @@ def test_each_class_shows_its_abstentions(textcls, model_file):
     lines = textcls("evaluate", model_file, "a.csv").out.splitlines()
     [row] = [line.split() for line in lines if line.startswith("财经")]
     assert lines[0].endswith("abstained  recall with abstention") and row[-2:] == ["1", "50.0%"]
+
+
+def test_the_report_of_many_classes_fits_a_phone(page, tmp_path):
+    many = sample_model("many")
+    rows = [row | {"label": many.labels[n % 120]} for n, row in enumerate(ROWS)]
+    report = render_report(evaluate(many, as_documents(rows)), model_name="m", data_name="d")
+    (tmp_path / "a.html").write_text(report, "utf-8")
+    page.resize(375, 667, phone=True)
+    page.browser.get((tmp_path / "a.html").as_uri())
+    assert page.fits("section, .pairs", 375)
+    assert float(page.texts("#thresholds td:nth-child(2)")[-1].removesuffix("%")) < 10

@@ -21,7 +21,7 @@ let wake = () => {};
 let changed = false;
 
 function knownClasses() {
-  return [...new Set([...hand.classes, ...proposed])];
+  return [...new Set([...hand.classes, ...(hand.latest?.accepted ?? []), ...proposed])];
 }
 
 // What Enter sends.
@@ -83,6 +83,8 @@ element("desk").addEventListener("click", (event) => {
 
 element("task").addEventListener("change", ({ target }) => {
   target.blur();
+  proposed.clear();
+  lockedUntil = 0;
   act(() => hand.switchTo(target.value));
   history.replaceState(null, "", `?${new URLSearchParams({ task: hand.task })}`);
 });
@@ -117,26 +119,28 @@ function marked(text, words) {
 const spelled = (label) => (typeof label === "string" ? label : label.join(", ") || "no tag");
 
 function showDocument(item) {
-  const { reason, rule, words } = item.opinion;
+  const { reason, rule, supporting } = item.opinion;
+  const words = supporting.map(([word]) => word);
   show("document",
     html("p", { class: "about" }, item.review in KINDS && html("span", { class: `badge ${item.review}` }, KINDS[item.review]), html("code", {}, item.id)),
     item.reopened && item.sent && html("p", { class: "alert notice" },
       `${item.earlier ? `Your answer, ${spelled(item.earlier)},` : "An answer"} is sent already. It stands until you give another.`),
-    item.title && html("h2", {}, marked(item.title, words[0])),
-    item.text && html("p", { class: "text" }, marked(item.text, words[0])),
+    item.title && html("h2", {}, marked(item.title, words)),
+    item.text && html("p", { class: "text" }, marked(item.text, words)),
     !item.title && !item.text && empty("This document has no text."),
     reason && html("p", { class: "note" }, `The model abstains: ${reason.replaceAll("_", " ")}.`),
     rule && html("p", { class: "note" }, `The rule for “${rule}” decides the model's label.`));
 }
 
 function showChoices(item) {
-  const { top_labels: likeliest, words } = item.opinion;
+  const likeliest = item.opinion.top_labels;
+  const words = new Map(item.opinion.words);
   const suggested = suggestion(item);
   const others = [...(tags ?? [])].filter((tag) => likeliest.every(([label]) => label !== tag));
   const choice = ([label, share], rank) =>
     html("button", { "data-label": label, "--share": share ?? 0, class: label === suggested ? "suggested" : "", ...(tags && { "aria-pressed": tags.has(label) }) },
       html("kbd", {}, share == null ? "+" : rank + 1), html("b", {}, label), html("span", {}, share == null ? "" : percent(share)),
-      words[rank]?.length > 0 && html("small", {}, words[rank].slice(0, 6).join(" · ")));
+      words.get(label)?.length > 0 && html("small", {}, words.get(label).slice(0, 6).join(" · ")));
   show("choices", others.map((tag) => choice([tag])), likeliest.map(choice));
   show("verdict", `${tags ? "Send" : "Confirm"} ${spelled(suggested)}`);
 }
