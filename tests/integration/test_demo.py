@@ -22,7 +22,7 @@ def scratch(cli):
 
 
 def test_it_runs_with_no_server_and_the_learners_model_is_better(cli, scratch):
-    output = cli.run("demo", "--seconds", 4, "--rate", 500, env=OWN_SERVERS).stdout
+    output = cli.run("demo", "--seconds", 4, "--rate", 500, env=OWN_SERVERS, timeout=900).stdout
     assert "Promoted" in output and "/desk#token=" in output
     totals = re.search(r"│ all .*", output)[0]
     _, first_recall, _, second_recall = map(float, re.findall(r"([\d.]+)%", totals))

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from textcls.commands.arguments import AsJson
 from textcls.terminal.printing import json_line, percent, printable
 from workers.commands.arguments import TaskStore
 from workers.commands.tables import print_table, when
@@ -15,10 +16,7 @@ from workers.store.learning import Learning, LearningStore, TrialEvidence
 Label = Annotated[str, typer.Argument(help="The label, as editors spell it.")]
 
 
-def show(
-    store: TaskStore,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
+def show(store: TaskStore, as_json: AsJson = False) -> None:
     """Show the learner's trial, its decisions, and the labels that wait for you."""
     learning = LearningStore(store.open_task())
     if (state := learning.read()) is None:

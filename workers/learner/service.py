@@ -71,6 +71,7 @@ class Learner:
         self._intake = Intake(cluster, names, self._archive, finder, learning.learn_interval)
         self._traffic = RecentTraffic(cluster, names, reader, learning.unlabelled_sample)
         self._state: Learning | None = None  # while it leads
+        self._last_state: dict[str, Learning] = {}
         self._problem: str | None = "starting"
         self._coach_problem: str | None = None
 
@@ -116,7 +117,9 @@ class Learner:
         store, learning = LearningStore(registry), self._settings.learning
         if not store.hold_lease(self._name):
             raise LeaseLostError
-        self._state = state = store.read() or Learning()
+        # If Redis has lost the state, our own shadow would pass for a person's.
+        state = store.read() or self._last_state.get(registry.namespace) or Learning()
+        self._state, self._last_state = state, {registry.namespace: state}
 
         def save() -> None:
             state.updated_at, state.problem = registry.now(), self._problem

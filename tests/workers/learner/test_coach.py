@@ -7,7 +7,8 @@ import time
 import pytest
 
 from tests.corpora import as_documents, sample_rows, train_fast
-from textcls.training import retrain
+from textcls.config import Config
+from textcls.training import retrain, train
 from workers.learner.coach import Coach, Overtaken
 from workers.learner.lessons import FirstFile
 from workers.messages.examples import Example
@@ -166,3 +167,19 @@ def test_a_first_file_that_lacks_the_active_models_classes_trains_nothing(regist
     registry.publish(model)
     state = run.step(verdicts([row for row in ROWS[300:] if row["label"] != CLASSES[0]]))
     assert CLASSES[0] in state.activity and state.trial is None
+
+
+def test_a_hierarchy_and_a_precision_target_carry_over_to_the_promoted_model(run, registry):
+    rows = [row | {"label": f"{CLASSES.index(row['label']) % 2}/{row['label']}"} for row in ROWS]
+    documents, policy = (
+        as_documents(rows[:30]),
+        Config(search=True, hierarchy="/", min_precision=0.9),
+    )
+    run.first = FirstFile(documents)
+    registry.publish(first := train(documents, config=policy, preset="fast"))
+    examples = verdicts(rows[30:])
+    run.step(examples)
+    assert actions(run.step(examples)) == ["started", "promoted"]
+    promoted = registry.load_model(run.active)
+    assert (promoted.hierarchy, promoted.config.min_precision) == ("/", 0.9)
+    assert promoted.labels == first.labels
