@@ -16,11 +16,12 @@ from textcls.kernels.compiling import kernel
 from textcls.kernels.lanes import AHEAD, choose, larger, prefetch
 from textcls.kernels.positions import count_set, positions
 from textcls.text.lexicon import BASE, IMPOSSIBLE, MAX_WORD_LENGTH, PARENT, SENSE, Lexicon
-from textcls.text.normaliser import END, HAN, LETTER, MARK, SYMBOL, Normaliser, Text
+from textcls.text.normaliser import END, HAN, LETTER, MARK, SPACE, SYMBOL, Normaliser, Text
 
 # Matches up to this length are tabled for every position; the rare longer ones are walked.
 _TABLED = 4
 _LAST_RESORT = -1e9
+_BLOCK = 256
 # Flags of a position.
 _STARTS_LONG, _STARTS_FIXED, _INSIDE_FIXED, _UNLISTED = 1, 2, 4, 8
 # The least score of a route from each kind of character. Only Han runs are scored.
@@ -80,8 +81,11 @@ def _segment(
     spelling = np.empty(len(codes), np.uint16)
     for i in range(len(codes)):
         spelling[i] = alphabet[codes[i]]
-    senses, flags, lengths = _match(spelling, kinds, nodes, first_fixed)
-    _route(spelling, kinds, nodes, logs, log_unknown, senses, flags, lengths)
+    if count_set(kinds == HAN, 0, len(kinds)):
+        senses, flags, lengths = _match(spelling, kinds, nodes, first_fixed)
+        _route(spelling, kinds, nodes, logs, log_unknown, senses, flags, lengths)
+    else:
+        lengths = _fixed_lengths(spelling, kinds, nodes, first_fixed)
     opens, closes = _follow(kinds, lengths)
     starts = positions(opens)
     word_offsets = np.zeros(len(offsets), np.int64)
@@ -97,6 +101,24 @@ def _joined(kinds: U8, at: int) -> bool:
     """Say whether the character at `at` and the next are in one run of letters."""
     here, after = kinds[np.uint64(at)], kinds[np.uint64(at + 1)]
     return bool(((here == LETTER) | (here == MARK)) & ((after == LETTER) | (after == MARK)))
+
+
+@kernel
+def _fixed_lengths(spelling: U16, kinds: U8, nodes: I32, first_fixed: int) -> U8:
+    """Without Han there is no route to find, and few positions can start an entry."""
+    lengths, opens = np.ones(len(kinds), np.uint8), np.ones(len(kinds), np.bool_)
+    for i in range(len(kinds) - 1):
+        opens[i + 1] = ~_joined(kinds, i) & (kinds[i + 1] != SPACE)
+    for start in positions(opens[:-1]):
+        node = np.int64(spelling[start])
+        for depth in range(1, MAX_WORD_LENGTH):
+            child = np.int64(nodes[node, BASE] + spelling[start + depth])
+            if nodes[child, PARENT] != node:
+                break
+            if nodes[child, SENSE] >= first_fixed and not _joined(kinds, start + depth):
+                lengths[start] = depth + 1
+            node = child
+    return lengths
 
 
 @kernel
@@ -220,9 +242,16 @@ def _follow(kinds: U8, lengths: U8) -> tuple[Bool, Bool]:
     """Walk the route, and flag where words open and close."""
     size = len(kinds)
     cuts, stop = np.ones(size + 1, np.bool_), 0
-    for i in range(size):
-        cuts[i] = stop == i
-        stop = choose(stop == i, i + lengths[i], stop)
+    for first in range(0, size, _BLOCK):
+        last, longest = min(first + _BLOCK, size), 0
+        for i in range(np.uint64(first), np.uint64(last)):
+            longest = max(longest, lengths[i])
+        if longest == 1 and stop == first:  # each step waits for the last, so skip what we can
+            stop = last
+            continue
+        for i in range(first, last):
+            cuts[i] = stop == i
+            stop = choose(stop == i, i + lengths[i], stop)
     in_word = np.zeros(size + 1, np.bool_)  # of the character before each position
     for i in range(size):
         in_word[i + 1] = (kinds[i] <= SYMBOL) | ~(cuts[i] & cuts[i + 1])

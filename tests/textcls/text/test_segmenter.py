@@ -1,3 +1,4 @@
+import random
 import re
 
 import jieba
@@ -52,6 +53,16 @@ def test_ties_and_long_words_inside_a_sentence(run, oracle):
 )
 def test_mixed_text(text, expected):
     assert words(text) == expected
+
+
+def test_text_without_han_is_cut_alike_alone_and_beside_han():
+    entries = "c++", "c++ 20", "+ 2", "at&t", "new york", "york city", ".net", "*st"
+    pieces = [*entries, *"c+ .2*&\n", "new", "york", "city", "é", "\u0301", "😀", "x" * 300]
+    chance, lexicon = random.Random(0), lexicon_with(UserWords(tuple(map(UserWord, entries))))
+    texts = ["".join(chance.choices(pieces, k=chance.randrange(9))) for _ in range(3000)]
+    alone = cut(standard_normaliser(), lexicon, texts)
+    assert alone == cut(standard_normaliser(), lexicon, [*texts, "汉"])[:-1]
+    assert {word for each in alone for word in each} >= {*entries}
 
 
 def test_user_words_join_and_a_frequency_of_zero_removes():
