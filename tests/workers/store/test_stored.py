@@ -10,8 +10,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from textcls.labels.message import LabelCore
-from workers.messages.feedback import Feedback
+from workers.messages.feedback import Feedback, LabelRecord
 from workers.monitor.catalog import Catalog
 from workers.monitor.comparison import compare
 from workers.monitor.entries import Outcome
@@ -160,7 +159,7 @@ def test_the_join_meets_new_labels_and_feedback(stored):
         ("2", Outcome.UNSAMPLED),
     ]:
         assert joiner.add_feedback([(id_, Feedback(SPORT, 2000))], NOW) == {outcome: 1}, id_
-    joiner.add_labels([LabelCore("early-0", SPORT, ACTIVE)], NOW)
+    joiner.add_labels([LabelRecord("early-0", SPORT, ACTIVE)], NOW)
     cells = Windows(stored.redis, "stored").read("5m", NOW)
     assert cells[Unmatched()] == 2 and cells[Verdict(ACTIVE, SPORT, HEALTH, False, 1)] == 1
     assert Verdict(ACTIVE, HEALTH, SPORT, True, 0) not in cells
