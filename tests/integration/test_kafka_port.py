@@ -7,15 +7,18 @@ import random
 import socket
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from unittest.mock import Mock, patch
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.partitioner.default import murmur2
 
+from tests.pipeline import CLIENTS
 from tests.ports import Port, numbered, take
 from tests.servers import wait_until
+from workers.kafka import open_consumer
 from workers.kafka.cluster import Cluster
 from workers.kafka.port import KafkaError, SizeLimits, TooLargeError
 from workers.kafka.waits import in_background
@@ -292,3 +295,23 @@ def test_offsets_that_an_open_transaction_hides_are_an_error_that_says_so(port):
         pytest.raises(KafkaError, match="a transaction may still be open"),
     ):
         take(port.consumer(), 1)
+
+
+def test_small_topics_are_spread_over_members_on_either_client(port):
+    topics = [f"{port.topic}.{number}" for number in range(4)]
+    with port.pipeline.cluster() as cluster, ExitStack() as stack:
+        cluster.create_topics(topics, 1, 1)
+        members = []
+
+        def shares():
+            for member in members:
+                member.poll(1, 0.05)
+            return [len(member.assignment()) for member in members]
+
+        # The first to join leads the group, and divides the partitions.
+        (other,) = set(CLIENTS) - {port.settings.kafka_client}
+        for client, expected in [(port.settings.kafka_client, [4]), (other, [2, 2])]:
+            settings = replace(port.settings, kafka_client=client)
+            member = open_consumer(settings, port.topic, topics, spread=True)
+            members.append(stack.enter_context(closing(member)))
+            wait_until(lambda wanted=expected: shares() == wanted, interval=0)

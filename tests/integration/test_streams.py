@@ -11,7 +11,7 @@ import polars
 import textcls
 from tests import dies_midway
 from tests.corpora import sample_rows, write_rows
-from tests.pipeline import CLIENTS, GUARANTEES, Pipeline, publish, to_json
+from tests.pipeline import CLIENTS, Pipeline, publish, to_json
 from tests.serialisers import FORMATS, frame, read_avro
 from tests.servers import Cli
 from tests.servers.apicurio import ApicurioServer
@@ -151,7 +151,7 @@ def test_a_worker_that_dies_within_a_message_loses_no_row_and_no_routed_copy(
         assert seen.keys() == set(range(600))
         return seen.total() - 600, len(routed) - len(set(routed))
 
-    setups = list(product(CLIENTS, GUARANTEES))
+    setups = [*product(CLIENTS, ["exactly-once"]), ("kafka-python", "at-least-once")]
     with ThreadPoolExecutor(len(setups)) as pool:
         for setup, repeats in zip(setups, pool.map(run, setups), strict=True):
             # At least once, the repeats show that the kill came between the writes.

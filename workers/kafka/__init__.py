@@ -11,10 +11,13 @@ lazy import workers.kafka.kafka_python as kafka_python
 lazy from workers.kafka.consumer import Consumer
 
 
-def open_consumer(settings: KafkaSettings, group: str, topics: Sequence[str]) -> Consumer:
+def open_consumer(
+    settings: KafkaSettings, group: str, topics: Sequence[str], *, spread: bool = False
+) -> Consumer:
+    """By default each topic is divided alone, so one member gets all those of one partition."""
     if settings.kafka_client == "confluent":
-        return confluent_consumer.GroupConsumer(settings, group, topics)
-    return kafka_python.GroupConsumer(settings, group, topics)
+        return confluent_consumer.GroupConsumer(settings, group, topics, spread)
+    return kafka_python.GroupConsumer(settings, group, topics, spread)
 
 
 def open_producer(

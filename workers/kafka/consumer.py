@@ -32,10 +32,13 @@ class Consumer(Background):
     So commit each batch, or start to, before polling again.
     """
 
-    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
+    def __init__(
+        self, settings: KafkaSettings, group: str, topics: Sequence[str], spread: bool = False
+    ) -> None:
         super().__init__("topic watch", _WATCH_SECONDS)
         self.confirmed: Offsets = {}  # from `start_commit`, as later polls hear that it succeeded
         self._settings, self._cluster, self._group = settings, Cluster(settings), group
+        self._spread = spread
         self._gone: str | None = None
         self._reported: Offsets = {}
         self._reported_at = self._asked_at = time.monotonic()

@@ -8,6 +8,8 @@ from itertools import repeat
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaProducer, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import MemberState, TopicPartition
 
 from workers.kafka.consumer import Consumer
@@ -23,6 +25,8 @@ from workers.kafka.waits import bounded, close_quietly, in_background
 from workers.messages.records import Batch, Headers, Offsets, Partition
 from workers.runtime.settings import KafkaSettings
 lazy from workers.kafka.partitioner import key_partitions
+
+_SPREADING = RoundRobinPartitionAssignor, RangePartitionAssignor
 
 
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -41,7 +45,8 @@ class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
 class GroupConsumer(Consumer):
     def _join(self, group: str, topics: list[str]) -> None:
         self._assignments = _Assignments()
-        self._consumer = new_consumer(self._settings, group)
+        options = {"partition_assignment_strategy": _SPREADING} if self._spread else {}
+        self._consumer = new_consumer(self._settings, group, **options)
         self._consumer.subscribe(topics, listener=self._assignments)
         # A member that joins before it knows the partitions must join again: see `_is_member`.
         with suppress(errors.KafkaError):

@@ -105,7 +105,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         return self._settings.sasl_extensions
 
 
-def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
+def new_consumer(settings: KafkaSettings, group: str | None, **options: Any) -> Any:
     return connect(
         KafkaConsumer,
         settings,
@@ -124,6 +124,7 @@ def new_consumer(settings: KafkaSettings, group: str | None) -> Any:
         fetch_max_wait_ms=20,
         receive_message_max_bytes=LARGEST_RESPONSE,
         metrics_enabled=False,
+        **options,
     )
 
 

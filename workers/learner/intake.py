@@ -91,6 +91,9 @@ class Intake:
             type(number) is int and 0 <= number < 2**63 for number in (partition, offset)
         ):
             example.place = source, partition, offset
-        elif (parts := _DEFAULT_ID.fullmatch(id_)) and parts[1] in sources:
-            example.place = parts[1], int(parts[2]), int(parts[3])
+        else:
+            # A row's default id ends with its number.
+            for parts in map(_DEFAULT_ID.fullmatch, (id_.rpartition("-")[0], id_)):
+                if parts and parts[1] in sources:
+                    example.place = parts[1], int(parts[2]), int(parts[3])
         return example

@@ -128,7 +128,7 @@ def open_delivery(
     """Join the workers' group. With a transactional id, deliver exactly once."""
     with (
         closing(open_producer(kafka, sizes, transactional_id)) as producer,
-        closing(open_consumer(kafka, group, topics)) as consumer,
+        closing(open_consumer(kafka, group, topics, spread=len(topics) > 1)) as consumer,
     ):
         delivery = (ExactlyOnce if transactional_id else AtLeastOnce)(consumer, producer)
         try:

@@ -56,6 +56,9 @@ class GroupConsumer(Consumer):
             "error_cb": self._on_error,
             "on_commit": self._on_commit,
             "group.id": group,
+            "partition.assignment.strategy": "roundrobin,range"
+            if self._spread
+            else "range,roundrobin",
             "session.timeout.ms": settings.session_timeout_ms,
             "heartbeat.interval.ms": settings.heartbeat_ms,
             "max.poll.interval.ms": settings.poll_interval_ms,
