@@ -127,7 +127,7 @@ class Pipeline:
 
     def lag(self):
         with self.cluster() as cluster:
-            lags = cluster.lag(self.names.worker_group, [self.names.documents])
+            lags = cluster.lag(self.names.worker_group, self.names.named_documents)
         return sum(lag.waiting for lag in lags.values())
 
     def wait_until_stable(self, *topics):

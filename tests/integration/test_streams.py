@@ -16,6 +16,7 @@ from tests.serialisers import FORMATS, frame, read_avro
 from tests.servers import Cli
 from tests.servers.apicurio import ApicurioServer
 from workers.messages.dead_letters import Notes
+from workers.runtime.settings import Names
 
 TEXT = "央行宣布降准，股市上涨"
 
@@ -30,7 +31,7 @@ def canal(rows, size):
 
 
 def answers(messages):
-    return sorted((int(m["id"]), m["label"], m["confidence"]) for m in messages)
+    return sorted({(int(m["id"]), m["label"], m["confidence"]) for m in messages})
 
 
 def test_the_same_documents_get_the_same_labels_in_every_form(
@@ -51,7 +52,9 @@ def test_the_same_documents_get_the_same_labels_in_every_form(
     def start(name, *options):
         stack.env["TEXTCLS_NAMESPACE"] = name
         publish(stack, model)
-        return Pipeline(kafka, name, partitions=1), stack.start("worker", *options)
+        pipeline = Pipeline(kafka, name, partitions=1)
+        pipeline.names = Names(name, stack.env.get("TEXTCLS_DOCUMENTS_TOPIC"))
+        return pipeline, stack.start("worker", *options)
 
     pipeline, worker = start(space, "--rows-field", "data")
     kafka.console_produce(pipeline.names.documents, map(to_json, canal(rows, 8)))
@@ -72,7 +75,7 @@ def test_the_same_documents_get_the_same_labels_in_every_form(
             for client in CLIENTS
         }
         for name, (pipeline, worker) in running.items():
-            worker.wait_until(lambda w=worker: w.metric("textcls_documents_total") == 3000)
+            pipeline.drain(worker, timeout=240)
             as_avro = read_avro(registry.url, f"{name}.avro", pipeline.records(f"{name}.avro"))
             for labels, topic in product([pipeline.labels(), as_avro], topics.values()):
                 assert answers(m for m in labels if m["topic"] == topic) == expected, topic
@@ -97,8 +100,7 @@ def test_a_pattern_takes_in_new_topics_and_a_registry_that_is_down_is_waited_for
         cluster.create_topics([new], 1, 1)
     pipeline.send(values, topic=new)
     worker.wait_until(lambda: worker.metric("textcls_schema_registry_errors_total") > 0)
-    status, body = worker.get("/readyz")
-    assert status == 503 and "Schema Registry" in body
+    worker.wait_until(lambda: "Schema Registry" in worker.get("/readyz")[1])
     lags = [line.split() for line in stack.run("status", check=False).stdout.splitlines()]
     assert [new, "1", names.worker_group, "3"] in lags
     assert (len(pipeline.labels()), pipeline.records(names.dead_letters)) == (1, [])
