@@ -160,6 +160,9 @@ def test_an_editor_answers_with_one_key(page, stack, pipeline, registry, model):
         lambda: monitor.metric(judged, model=model.version, window="1h", sample="all") == 4
     )
 
+    audited = sum(each["review"] == "audit" for each in items if str(each["id"]) in expected)
+    assert monitor.metric(judged, model=model.version, window="1h", sample="audit") == audited > 0
+
     assert page.browser.title == "textcls review desk" and not page.texts("main img, main script")
     assert page.script_errors() == []
     redis = registry.redis

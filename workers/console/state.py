@@ -68,7 +68,6 @@ def _quality(quality: Quality, find: str) -> dict[str, Any]:
         "right_of_labelled": _right_of_labelled(quality),
         "micro": summary.micro,
         "macro": summary.macro,
-        "class_count": len(summary.classes),
         "classes": [
             {"label": label, "verdicts": quality.verdicts[label]} | _scores(scores)
             for label, scores in summary.classes.items()

@@ -31,6 +31,7 @@ class Feedback(NamedTuple):
     echo: Opinion | None = None  # the model and its label, if the feedback repeats them
     task: str = MAIN
     topic: str | None = None  # it counts only if workers name their topics
+    audit: bool = False  # it repeats that its item was in the audit sample
 
 
 def id_in_topic(id_: object, topic: str | None) -> str:
@@ -95,7 +96,7 @@ def decode_feedback(
         listed = labels if isinstance(message["predicted"], list) else None
         echo = Opinion(model, labels[0] if labels else None, labels=listed)
     topic = named if isinstance(named := message.get("topic"), str) and named else None
-    return str(id_), Feedback(truth, timestamp, echo, task, topic)
+    return str(id_), Feedback(truth, timestamp, echo, task, topic, message.get("review") == "audit")
 
 
 def _truth_in(message: dict[str, Any]) -> Truth | None:

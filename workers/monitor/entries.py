@@ -107,7 +107,9 @@ def with_feedback(entry: Entry, feedback: Feedback, context: Context) -> tuple[E
     echo, before = feedback.echo, entry
     is_news = echo and all(p.model != echo.model for p in entry.predictions)
     if echo and is_news and (echoed := _echoed(echo, context.classes(echo.model))):
-        entry = with_label(entry, echoed, context)
+        entry = with_label(
+            entry, replace(echoed, review=AUDIT if feedback.audit else None), context
+        )
     if isinstance(feedback.truth, tuple) and {p.takes_sets for p in entry.predictions} == {False}:
         return before, Outcome.INVALID
     if entry.feedback is not None and feedback.timestamp < entry.feedback_timestamp:

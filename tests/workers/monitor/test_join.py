@@ -83,6 +83,19 @@ def test_each_model_that_labels_an_id_is_judged_once(join):
     assert (join.confusion(), join.confusion(model="m2")) == ({("b", "a"): 1}, {("b", "b"): 1})
 
 
+def test_an_audit_verdict_that_outlives_its_label_stays_in_the_audit_sample(join):
+    join.labels(label("x", "b", review="audit"), label("y", "b", review="uncertain"))
+    join.now += 72 * HOUR
+    join.store.tidy(join.now)
+    assert join.feedback({"id": "x", "label": "a"}) == {"waiting": 1}
+    echo = {"label": "a", "predicted": "b", "model": "m1"}
+    join.feedback(
+        {"id": "x", "review": "audit", **echo}, {"id": "y", "review": "uncertain", **echo}
+    )
+    assert join.confusion() == {("a", "b"): 2}
+    assert join.confusion(sample="audit") == {("a", "b"): 1}
+
+
 def test_feedback_that_echoes_the_label_needs_no_join_and_counts_once(join):
     echo = {"id": "x", "label": "a", "predicted": "b", "model": "m1"}
     assert join.feedback(echo, echo) == {"matched": 1, "repeated": 1}

@@ -16,7 +16,7 @@ export const facts = (...pairs) =>
 
 // A clause from the monitor, with its `commands`.
 export const sentence = (clause) =>
-  `${clause[0].toUpperCase()}${clause.slice(1)}${clause.endsWith(".") ? "" : "."}`.split("`").map((part, n) => (n % 2 ? code(part) : part));
+  `${clause.charAt(0).toUpperCase()}${clause.slice(1)}${clause.endsWith(".") ? "" : "."}`.split("`").map((part, n) => (n % 2 ? code(part) : part));
 
 const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "zh", { numeric: true }) : a - b);
 
