@@ -16,35 +16,50 @@ lazy from textcls.terminal.settings import expand_settings
 
 # Only the command that is run is imported. Module PACKAGE.commands.NAME holds NAME: a function, or
 # a dictionary of subcommands, whose first runs when none is named.
-COMMANDS = {
-    "train": ("textcls", "Train a model on labelled documents."),
-    "predict": ("textcls", "Label the documents of a file."),
-    "evaluate": ("textcls", "Measure a model on labelled documents."),
-    "explain": ("textcls", "Show the terms for and against a text's label."),
-    "adjust": ("textcls", "Set precision or recall targets and keyword rules, without training."),
-    "suggest": ("textcls", "Choose the rows most worth labelling."),
-    "check": ("textcls", "Find mislabelled rows and other faults of a training file."),
-    "demo": ("workers", "Run the whole pipeline on this machine."),
-    "topics": ("workers", "List or create the Kafka topics."),
-    "publish": ("workers", "Store a model in Redis and serve it."),
-    "worker": ("workers", "Label the documents topic."),
-    "serve": ("workers", "Label documents over HTTP."),
-    "monitor": ("workers", "Measure live quality, and serve the console."),
-    "learn": ("workers", "Train on editors' verdicts, and promote a model that proves better."),
-    "relay": ("workers", "Write each id's final label, with editors' corrections, to a topic."),
-    "send": ("workers", "Produce a file's documents to Kafka."),
-    "feedback": ("workers", "Send a sheet's verdicts to Kafka."),
-    "tail": ("workers", "Print labels as they arrive."),
-    "status": ("workers", "Show servers, topics, lag, workers and what is wrong."),
-    "models": ("workers", "List, activate and roll back published models."),
-    "tasks": ("workers", "List and remove the tasks that are served beside the main model."),
-    "rollout": ("workers", "Compare, promote or abort a candidate model."),
-    "learning": ("workers", "Show the learner's decisions, and accept or map new labels."),
-    "examples": ("workers", "Export or delete the learner's examples."),
-    "idf": ("workers", "Show and pin IDF epochs."),
-    "dead-letters": ("workers", "List and replay the messages that could not be labelled."),
-    "export": ("workers", "Write a training file from documents and feedback."),
+JOBS = {
+    "Try it": {
+        "demo": ("workers", "Run the whole pipeline on this machine."),
+    },
+    "Make a model": {
+        "train": ("textcls", "Train a model on labelled documents."),
+        "suggest": ("textcls", "Choose the rows most worth labelling."),
+        "check": ("textcls", "Find mislabelled rows and other faults of a training file."),
+        "adjust": ("textcls", "Set precision or recall targets and keyword rules."),
+    },
+    "Use a model on files": {
+        "predict": ("textcls", "Label the documents of a file."),
+        "evaluate": ("textcls", "Measure a model on labelled documents."),
+        "explain": ("textcls", "Show the terms for and against a text's label."),
+    },
+    "Run a service": {
+        "worker": ("workers", "Label the documents topic."),
+        "monitor": ("workers", "Measure live quality, and serve the console."),
+        "learn": ("workers", "Train on editors' verdicts, and promote a model that proves better."),
+        "relay": ("workers", "Write each id's final label, with editors' corrections, to a topic."),
+        "serve": ("workers", "Label documents over HTTP."),
+    },
+    "Choose what is served": {
+        "publish": ("workers", "Store a model in Redis and serve it."),
+        "rollout": ("workers", "Compare, promote or abort a candidate model."),
+        "models": ("workers", "List, activate and roll back published models."),
+        "tasks": ("workers", "List and remove the tasks that are served beside the main model."),
+        "idf": ("workers", "Show and pin IDF epochs."),
+    },
+    "Work with the stream": {
+        "status": ("workers", "Show servers, topics, lag, workers and what is wrong."),
+        "topics": ("workers", "List or create the Kafka topics."),
+        "send": ("workers", "Produce a file's documents to Kafka."),
+        "tail": ("workers", "Print labels as they arrive."),
+        "dead-letters": ("workers", "List and replay the messages that could not be labelled."),
+    },
+    "Learn from editors": {
+        "feedback": ("workers", "Send a sheet's verdicts to Kafka."),
+        "learning": ("workers", "Show the learner's decisions, and accept or map new labels."),
+        "examples": ("workers", "Export or delete the learner's examples."),
+        "export": ("workers", "Write a training file from documents and feedback."),
+    },
 }
+COMMANDS = {name: entry for commands in JOBS.values() for name, entry in commands.items()}
 
 Command = Callable[..., None]
 
@@ -117,15 +132,14 @@ def _run(name: str, arguments: list[str]) -> int:
 
 
 def _overview() -> str:
-    lines = [f"  {name:<14}{summary}" for name, (_, summary) in COMMANDS.items()]
-    return "\n".join(
-        [
-            "Usage: textcls COMMAND [OPTIONS]",
-            "\nA streaming text classifier for Kafka, for Chinese and English.\n\nCommands:",
-            *lines,
-            "\n`textcls COMMAND --help` lists a command's options and their TEXTCLS_* variables.",
-        ]
-    )
+    lines = [
+        "Usage: textcls COMMAND [OPTIONS]",
+        "\nA streaming text classifier for Kafka, for Chinese and English.",
+    ]
+    for job, commands in JOBS.items():
+        lines += [f"\n{job}:", *(f"  {name:<14}{what}" for name, (_, what) in commands.items())]
+    lines += ["\n`textcls COMMAND --help` lists a command's options and their TEXTCLS_* variables."]
+    return "\n".join(lines)
 
 
 def _fail(message: str, status: int) -> int:

@@ -83,6 +83,16 @@ def test_every_command_has_help(name, capsys):
     assert f"textcls {name}" in capsys.readouterr().out
 
 
+def test_the_overview_lists_each_command_once_under_its_job(capsys):
+    assert command_line.main([]) == 0
+    groups = [part.splitlines() for part in capsys.readouterr().out.split("\n\n")[2:-1]]
+    jobs = {job: [line.split()[0] for line in lines] for job, *lines in groups}
+    assert "train" in jobs["Make a model:"] and "worker" in jobs["Run a service:"]
+    assert sorted(name for names in jobs.values() for name in names) == sorted(
+        command_line.COMMANDS
+    )
+
+
 def test_a_misspelt_command_gets_a_hint(capsys):
     assert command_line.main(["wroker"]) == 2
     assert "'worker'" in capsys.readouterr().err
