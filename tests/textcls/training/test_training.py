@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from tests.corpora import as_documents, sample_rows, shared_rows, train_fast
-from textcls import training
 from textcls.config import Config, changed, read_config, write_config
 from textcls.documents import Document
 from textcls.errors import ConfigError
@@ -92,7 +91,7 @@ def test_the_search_is_repeatable_and_its_config_rebuilds_the_model(tmp_path, mo
     model = train(TRAIN, progress=lambda stage, *_: stages.add(stage))
     assert stages == {"Searching", "Fitting"}
     assert accuracy(model, TEST) > 0.85
-    monkeypatch.setattr(training, "_MOST_THREADS", 1)
+    monkeypatch.setattr("textcls.training.folds._MOST_THREADS", 1)
     assert train(TRAIN[::-1]).version == model.version
 
     write_config(model.config, tmp_path / "chosen.toml")
