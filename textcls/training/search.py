@@ -37,6 +37,8 @@ class Preset(NamedTuple):
     # What one trial may spend on fitting, in `fitting_cost`'s units. A large corpus gets fewer
     # folds, and a change that would cost twice this is skipped.
     work: float
+    # A trial scores no further folds once it has this many rows: they seldom change its outcome.
+    rows: int = 4_000
     weights: int = 4_000_000  # terms times classes: bounds the model's memory
     slow_to_fit: bool = False  # whether to try networks, trees and the other stackers
 
@@ -44,7 +46,7 @@ class Preset(NamedTuple):
 PRESETS = {
     "fast": Preset(0, 0, 0, 0),
     "default": Preset(24, 0.008, 3, 3e9),
-    "best": Preset(100, 0, 20, 5e9, 8_000_000, slow_to_fit=True),
+    "best": Preset(100, 0, 20, 5e9, 100_000, 8_000_000, slow_to_fit=True),
 }
 # The search reads no more of a corpus than this; the final fit reads all of it.
 _MOST_DOCUMENTS, _MOST_CHARACTERS = 100_000, 24_000_000
@@ -121,8 +123,10 @@ class _Search:
         self._counted = count_terms(corpus, guess, lexicon)
         self._size = Size.of(count_terms(sample, guess, lexicon))
         self._terms = min(len(self._counted.vocabulary), guess.terms.max_terms)
-        self._folds = min(guess.folds, max(2, int(preset.work / self._work(self._size))))
-        self._most_work = 2 * max(preset.work / self._folds, self._work(self._size))
+        affordable = min(guess.folds, max(2, int(preset.work / self._work(self._size))))
+        self._most_work = 2 * max(preset.work / affordable, self._work(self._size))
+        enough = math.ceil(guess.folds * preset.rows / len(corpus.labels))
+        self._folds = min(affordable, max(2, enough))
         scored = self._score(guess, self._counted, guess.models, self._folds)
         self.best = self._pooled_trial(guess, scored.data, self._size)
 
