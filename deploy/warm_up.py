@@ -8,7 +8,8 @@ import numpy as np
 
 import textcls
 import workers
-from textcls.explain.explanations import explain, supporting_terms
+from textcls.explain.explanations import explain
+from textcls.explain.term_effects import supporting_terms
 from textcls.model.file import read_model
 from textcls.model.idf_guard import guarded_idf
 from workers.kafka.partitioner import key_partitions

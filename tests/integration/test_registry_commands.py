@@ -76,7 +76,7 @@ def test_idf_shows_the_terms_that_moved_and_pins(textcls, registry, model):
     assert "serving" in row(shown, "1 ")
     moves = shown.splitlines()[-2:]
     for line, term, change in zip(moves, (50, 60), ("-20.0%", "+10.0%"), strict=True):
-        assert model.term_name(term).strip() in line
+        assert model.term_names.spell(term).strip() in line
         assert change in line
     assert "no epoch 7" in textcls("idf", "pin", 7, status=1)
     textcls("idf", "pin", 0)

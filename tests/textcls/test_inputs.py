@@ -22,7 +22,7 @@ def fit(texts, config=WORDS_ONLY):
 
 def terms(classifier, text):
     model = classifier.model_
-    return [model.term_name(term) for term in model.terms([text]).ids.tolist()]
+    return [model.term_names.spell(term) for term in model.terms([text]).ids.tolist()]
 
 
 def with_dictionary(path, content, encoding="utf-8"):

@@ -1,7 +1,6 @@
 """Why a model gave a label: the terms for and against it, and the document's keywords."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -9,16 +8,14 @@ import numpy as np
 from textcls.config import model_names
 from textcls.documents import Document
 from textcls.explain.keywords import Weighted, keywords
+from textcls.explain.term_effects import term_effects
 from textcls.explain.word_effects import strongest_words, word_effects
-from textcls.features.rows import TermRows, Vectors
-from textcls.kernels.arrays import F32, I64, U32
-from textcls.kernels.compiling import kernel
+from textcls.features.rows import TermRows
+from textcls.kernels.arrays import F32, I64
 from textcls.model.fitted import Model
-from textcls.model.predictions import Abstention, Predictions
+from textcls.model.predictions import Abstention
 from textcls.text.batch import Chunk, chunks
 
-# A model that is not linear is asked again without each term, so only the heaviest are tried.
-_TERMS_TRIED = 100
 _COMMON_TERMS = 20_000
 
 
@@ -59,7 +56,7 @@ def _explain(model: Model, chunk: Chunk, idf: F32, top: int, rank: int) -> Itera
     likelihoods = model.policy.hierarchy.likelihoods(found.probabilities)
 
     def words_for(labels: I64) -> list[tuple[Weighted, Weighted]]:
-        effects = _effects(model, rows, _classes_behind(model, found, labels), idf)
+        effects = term_effects(model, rows, found, labels, idf)
         by_word = word_effects(reading, ids, rows, effects, len(model.vocabulary))
         return list(strongest_words(model.extractor, reading, by_word, top))
 
@@ -86,29 +83,6 @@ def _explain(model: Model, chunk: Chunk, idf: F32, top: int, rank: int) -> Itera
     )
 
 
-def _classes_behind(model: Model, predictions: Predictions, labels: I64) -> I64:
-    """A parent that is no class has no weights, so its likeliest descendant speaks for it."""
-    classes = len(model.classes)
-    if classes == len(model.labels):
-        return labels
-    family = model.policy.hierarchy.below[labels, :classes]
-    return np.where(labels < classes, labels, (predictions.probabilities + family).argmax(axis=1))
-
-
-def supporting_terms(model: Model, predictions: Predictions, idf: F32, top: int) -> list[list[str]]:
-    """Name each document's strongest terms, quickly enough for label messages."""
-    if (rows := predictions.terms) is None:
-        raise ValueError("classify with keep_terms=True")
-    effects = _effects(model, rows, _classes_behind(model, predictions, predictions.best), idf)
-    # Views repeat a name (the word 球 and the character 球), so take some to spare.
-    strongest = _strongest(rows.offsets, rows.ids, effects, 2 * top + 2)
-    name = model.term_name
-    return [
-        [*dict.fromkeys([name(term) for term in terms if term >= 0])][:top]
-        for terms in strongest.tolist()
-    ]
-
-
 def top_terms(model: Model, count: int) -> dict[str, Weighted]:
     """List, for each class, the terms that would do most for it in a document of their own."""
     terms = np.argsort(-model.statistics.counts, kind="stable")[:_COMMON_TERMS].astype(np.uint32)
@@ -124,7 +98,7 @@ def top_terms(model: Model, count: int) -> dict[str, Weighted]:
         best: dict[str, float] = {}
         for row in np.argsort(-column, kind="stable")[: 4 * count]:
             if column[row] > 0:
-                best.setdefault(model.term_name(int(terms[row])), float(column[row]))
+                best.setdefault(model.term_names.spell(int(terms[row])), float(column[row]))
         found[label] = [*best.items()][:count]
     return found
 
@@ -139,55 +113,3 @@ def _likeliest(model: Model, probabilities: F32, count: int) -> Iterator[Weighte
     labels = np.array(model.labels, object)[ranks].tolist()
     shares = np.take_along_axis(probabilities, ranks, axis=1).tolist()
     return (list(zip(*row, strict=True)) for row in zip(labels, shares, strict=True))
-
-
-def _effects(model: Model, rows: TermRows, best: I64, idf: F32) -> F32:
-    """Return what each entry of the term vectors adds to its document's best label."""
-    ensemble = model.ensemble
-    vectors = model.weighting(rows, idf)
-    if ensemble.folded is not None and ensemble.is_linear:
-        weights = ensemble.folded.weights[:, : len(model.classes)]
-        return _linear_effects(*vectors[:3], best, weights)
-    effects, features = np.zeros_like(vectors.values), ensemble.features(rows)
-    for row, (start, end) in enumerate(pairwise(rows.offsets.tolist())):
-        tried = np.argsort(-vectors.values[start:end], kind="stable")[:_TERMS_TRIED]
-        values = np.tile(vectors.values[start:end], (len(tried) + 1, 1))
-        values[np.arange(len(tried)), tried] = 0
-        offsets = np.arange(len(values) + 1) * (end - start)
-        ids = np.tile(vectors.ids[start:end], len(values))
-        scores = ensemble.scores(
-            Vectors(offsets, ids, values.ravel(), vectors.terms),
-            np.tile(features[row], (len(values), 1)),
-        )
-        leads = scores[:, best[row]] - scores.mean(axis=1)
-        effects[start + tried] = leads[-1] - leads[:-1]
-    return effects
-
-
-@kernel
-def _linear_effects(offsets: I64, ids: U32, values: F32, best: I64, weights: F32) -> F32:
-    effects = np.empty(len(ids), np.float32)
-    for row, label in enumerate(best):
-        for i in range(offsets[row], offsets[row + 1]):
-            total = np.float32(0)
-            for other in range(weights.shape[1]):
-                total += weights[ids[i], other]
-            effects[i] = values[i] * (weights[ids[i], label] - total / weights.shape[1])
-    return effects
-
-
-@kernel
-def _strongest(offsets: I64, ids: U32, effects: F32, count: int) -> I64:
-    """Return each row's terms of largest positive effect, padded with -1."""
-    terms = np.full((len(offsets) - 1, count), -1, np.int64)
-    sizes = np.empty(count, np.float32)
-    for row in range(len(terms)):
-        sizes[:] = 0
-        for i in range(offsets[row], offsets[row + 1]):
-            rank = count - 1
-            if effects[i] > sizes[rank]:
-                while rank and sizes[rank - 1] < effects[i]:
-                    sizes[rank], terms[row, rank] = sizes[rank - 1], terms[row, rank - 1]
-                    rank -= 1
-                sizes[rank], terms[row, rank] = effects[i], ids[i]
-    return terms

@@ -11,7 +11,7 @@ from textcls.documents import Document
 from textcls.inputs.label_sets import known_labels
 from textcls.labels.message import LabelMessage, Score
 from textcls.terminal.settings import setting
-lazy from textcls.explain.explanations import supporting_terms
+lazy from textcls.explain.term_effects import supporting_terms
 lazy from textcls.kernels.arrays import F32
 lazy from textcls.model.fitted import Model
 lazy from textcls.model.predictions import Abstention, Predictions

@@ -70,6 +70,12 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
                 self.stacker.add_base(weights[rows, :classes], i, base.weights[rows])
         return Linear(weights, bias[0])
 
+    @cached_property
+    def term_means(self) -> F32:
+        """Each term's mean folded weight, over the classes."""
+        assert self.folded
+        return np.asarray(self.folded.weights[:, : self.classes].mean(axis=1))
+
     @property
     def is_linear(self) -> bool:
         return self.folded is not None and all(isinstance(base, Linear) for base in self.bases)

@@ -13,6 +13,7 @@ from textcls.documents import Document, Truth, truth_of
 from textcls.features.extractor import Extractor, Reading, read_together
 from textcls.features.rows import TermRows, join_rows
 from textcls.features.statistics import Statistics
+from textcls.features.term_names import TermNames
 from textcls.features.views import CHARACTERS, STEMS, SUBWORDS, WORDS, ZONE
 from textcls.features.vocabulary import Vocabulary
 from textcls.features.weighting import Weighting, gather_statistics, global_weights
@@ -134,8 +135,8 @@ class Model:
         return np.isin(self.vocabulary.sources % ZONE, (WORDS, STEMS, CHARACTERS, SUBWORDS))
 
     @cached_property
-    def _names(self) -> dict[int, str]:
-        return {}
+    def term_names(self) -> TermNames:
+        return TermNames(self.vocabulary, self.extractor)
 
     def warm_up(self) -> None:
         """Build the tables and load the kernels now, so that the first batch does not wait."""
@@ -153,13 +154,6 @@ class Model:
 
     def tally(self, terms: TermRows, keep: Bool | None = None) -> Statistics:
         return gather_statistics(self.config, terms, len(self.vocabulary), keep)
-
-    def term_name(self, term: int) -> str:
-        name = self._names.get(term)
-        if name is None:
-            source, spelling = int(self.vocabulary.sources[term]), self.vocabulary.spell(term)
-            name = self._names[term] = self.extractor.name(source, spelling)
-        return name
 
     def terms(self, documents: Sequence[str | Document]) -> TermRows:
         return join_rows([self._terms(self.extractor.read(chunk)) for chunk in chunks(documents)])

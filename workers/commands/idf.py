@@ -63,7 +63,7 @@ def _print_moves(model: Model, idf: F32, epoch: int, popularity: F64, top: int) 
     # One spelling can be several terms: a word, a pair of characters, a word of the lead.
     terms: dict[str, int] = {}
     for term in order[change[order] != 0]:
-        terms.setdefault(model.term_name(int(term)), int(term))
+        terms.setdefault(model.term_names.spell(int(term)), int(term))
         if len(terms) == top:
             break
     rows = [

@@ -1,10 +1,13 @@
+from itertools import pairwise
+
 import pytest
 
 from tests.corpora import as_documents, sample_rows
 from textcls.config import Config, Neighbours, changed
 from textcls.documents import Document
-from textcls.explain.explanations import base_predictions, explain, supporting_terms, top_terms
+from textcls.explain.explanations import base_predictions, explain, top_terms
 from textcls.explain.keywords import choose_keywords
+from textcls.explain.term_effects import supporting_terms, term_effects
 from textcls.training import train
 
 TEXT = "球队在联赛中夺冠，主教练称赞球员，股价"
@@ -63,3 +66,18 @@ def test_a_document_is_explained_alike_alone_and_in_a_batch(model):
             assert len(dict(weighted)) == len(weighted)
             assert dict(weighted) == pytest.approx(dict(getattr(alone, part)), abs=1e-4)
     assert explain(model, []) == []
+
+
+def test_supporting_terms_repeat_no_name_and_come_strongest_first():
+    views = {"terms.body": ["words", "characters", "bigrams"], "terms.lead": ["words"]}
+    model = train(as_documents(sample_rows("train")), config=changed(Config(), views))
+    texts = [row["text"] for row in sample_rows("test")] + ["球", ""]
+    found = model.classify(texts, keep_terms=True)
+    rows, expected = found.terms, []
+    effects = term_effects(model, rows, found, found.best, model.idf)
+    for start, end in pairwise(rows.offsets):
+        ranked = sorted(range(start, end), key=lambda entry: -effects[entry])[:8]
+        names = [model.term_names.spell(rows.ids[entry]) for entry in ranked if effects[entry] > 0]
+        expected.append([*dict.fromkeys(names)][:3])
+    assert supporting_terms(model, found, model.idf, 3) == expected
+    assert [len(names) for names in expected[-3:]] == [3, 1, 0]

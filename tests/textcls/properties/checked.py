@@ -15,7 +15,8 @@ from tests.corpora import as_documents, in_tree, sample_rows, tagged_rows
 from textcls.config import to_config, with_policy
 from textcls.documents import MAX_CHARACTERS, Document, Role
 from textcls.errors import InputError, ModelFileError
-from textcls.explain.explanations import explain, supporting_terms
+from textcls.explain.explanations import explain
+from textcls.explain.term_effects import supporting_terms
 from textcls.kernels.compiling import kernel
 from textcls.kernels.packing import pack
 from textcls.model.file import decode_model, encode_model, seal
