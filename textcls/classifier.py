@@ -159,6 +159,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _by_class(self, matrix: NDArray[Any]) -> NDArray[Any]:
         """A column of `y` that had no document stays empty."""
+        if np.array_equal(self._columns, np.arange(matrix.shape[1])):
+            return matrix
         return np.asarray(matrix.take(self._columns, axis=1) * (self._columns >= 0))
 
     def explain(self, X: Texts, *, top: int = 10) -> list[Explanation]:

@@ -167,35 +167,40 @@ def _count(ids: U32, amounts: F32, bounds: I64, scratch: U32) -> tuple[I64, U32,
     `scratch` has a place for each term and one more, and need not be cleared. Several plain
     loops run faster than one whose stores wait on its loads.
     """
-    documents, spare = len(bounds), np.uint32(len(scratch) - 1)
-    offsets = np.zeros(documents + 1, np.int64)
-    terms, counts = np.empty(len(ids), np.uint32), np.zeros(len(ids), np.float32)
-    words, known = np.empty(documents, np.float32), np.empty(documents, np.float32)
-    is_last, weighted = np.zeros(len(ids), np.bool_), len(amounts) > 0
-    for i in range(len(ids)):
-        terms[i] = spare if weighted and amounts[i] == 0 else min(ids[i], spare)
+    documents, spare, size = len(bounds), np.uint32(len(scratch) - 1), len(ids)
+    terms, weighted = np.empty(size + AHEAD, np.uint32), len(amounts) > 0
+    is_known, is_last, is_repeated = np.empty((3, size), np.bool_)
+    for i in range(size):
+        terms[i] = min(ids[i], spare)
+    for i in range(len(amounts)):
+        terms[i] = terms[i] if amounts[i] else spare
+    terms[size:] = spare
+    for i in range(size):
+        is_known[i], ids[i] = terms[i] != spare, UNKNOWN
     for document in range(documents):
-        start = np.uint64(bounds[document, 0])
-        all_words = known_words = 0
-        for i in range(start, np.uint64(bounds[document, 1])):
-            all_words += not weighted or amounts[i] > 0
-            known_words += terms[i] != spare
-        words[document], known[document] = all_words, known_words / max(all_words, 1)
-
-        end = np.uint64(bounds[document, -1])
-        for i in range(start, end):
-            prefetch(scratch, terms[np.uint64(min(int(np.int64(i)) + AHEAD, len(ids) - 1))])
+        occurrences = range(np.uint64(bounds[document, 0]), np.uint64(bounds[document, -1]))
+        for i in occurrences:
+            prefetch(scratch, terms[i + np.uint64(AHEAD)])
             scratch[terms[i]] = i
-        for i in range(start, end):
+        scratch[spare] = UNKNOWN
+        for i in occurrences:
             ids[i] = scratch[terms[i]]
-        for i in range(start, end):
-            counts[ids[i]] += amounts[i] if weighted else np.float32(1)
-        for i in range(start, end):
-            is_last[i] = (ids[i] == np.uint32(i)) & (terms[i] != spare)
-    for i in range(len(ids)):
-        ids[i] = ids[i] if terms[i] != spare else UNKNOWN
+
+    counts = amounts.copy() if weighted else np.ones(size, np.float32)
+    for i in range(size):
+        is_last[i] = ids[i] == np.uint32(i)
+    for i in range(size):
+        is_repeated[i] = (ids[i] != np.uint32(i)) & (ids[i] != UNKNOWN)
+    for i in positions(is_repeated):
+        counts[ids[i]] += counts[i]
+
+    offsets, is_kept = np.zeros(documents + 1, np.int64), amounts > 0
+    words, known = np.empty(documents, np.float32), np.empty(documents, np.float32)
     for document in range(documents):
-        distinct = count_set(is_last, bounds[document, 0], bounds[document, -1])
-        offsets[document + 1] = offsets[document] + distinct
+        start, words_end, end = bounds[document, 0], bounds[document, 1], bounds[document, -1]
+        all_words = count_set(is_kept, start, words_end) if weighted else words_end - start
+        words[document] = all_words
+        known[document] = count_set(is_known, start, words_end) / max(all_words, 1)
+        offsets[document + 1] = offsets[document] + count_set(is_last, start, end)
     lasts = positions(is_last)
     return offsets, factors.gather(terms, lasts), factors.gather(counts, lasts), words, known

@@ -10,10 +10,10 @@ from textcls.features.views import LONGEST_SPAN, TAIL, VIEWS, ZONE, Occurrences
 from textcls.kernels.arrays import I64, U8, U32, U64, are_flat, are_offsets, offsets_of, require
 from textcls.kernels.compiling import kernel
 from textcls.kernels.lanes import AHEAD, prefetch
+from textcls.kernels.positions import positions
 from textcls.text.normaliser import to_string
 
 # A slot holds 38 bits of a key's hash above its term's id + 1, or 0 if it is free.
-_ID_BITS = np.uint64(26)
 _ID_MASK = np.uint64((1 << 26) - 1)
 _ONE, _HALF, _MIXER = np.uint64(1), np.uint64(32), np.uint64(0xFF51AFD7ED558CCD)
 UNKNOWN = np.uint32(0xFFFFFFFF)
@@ -95,31 +95,47 @@ def _make_table(keys: U64, room: int) -> U64:
 
 @kernel
 def _mix(keys: U64) -> U64:
-    hashes = np.empty(len(keys), np.uint64)
+    """Hash the keys, with zeros after them for loops that read ahead."""
+    hashes = np.empty(len(keys) + AHEAD, np.uint64)
     for i in range(len(keys)):
         mixed = (keys[i] ^ keys[i] >> _HALF) * _MIXER
         hashes[i] = mixed ^ mixed >> _HALF
+    hashes[len(keys) :] = 0
     return hashes
 
 
 @kernel
-def _probe(table: U64, hashes: U64, i: int) -> tuple[np.uint64, np.uint64]:
-    """Return the slot where a key is or would go, and the mark of that key."""
+def _id_in(entry: np.uint64) -> np.uint32:
+    """UNKNOWN, for a free slot."""
+    return np.uint32((entry & _ID_MASK) - _ONE)
+
+
+@kernel
+def _is_another(entry: np.uint64, hashed: np.uint64) -> bool:
+    return bool(min(entry, entry ^ hashed) > _ID_MASK)
+
+
+@kernel
+def _probe(table: U64, hashed: np.uint64) -> np.uint64:
+    """Return the slot where a key is or would go."""
     mask = np.uint64(len(table) - 1)
-    prefetch(table, hashes[np.uint64(min(i + AHEAD, len(hashes) - 1))] & mask)
-    slot, mark = hashes[i] & mask, hashes[i] >> _ID_BITS << _ID_BITS
-    # One test for both "found" and "free", so that unknown terms cost no missed branch.
-    while min(table[slot], table[slot] ^ mark) > _ID_MASK:
+    slot = hashed & mask
+    while _is_another(table[slot], hashed):
         slot = (slot + _ONE) & mask
-    return slot, mark
+    return slot
 
 
 @kernel
 def _look_up(table: U64, keys: U64) -> U32:
+    """Try every key's first slot, which needs no branch, and then probe on for those left."""
     ids, hashes = np.empty(len(keys), np.uint32), _mix(keys)
+    mask, collided = np.uint64(len(table) - 1), np.empty(len(keys), np.bool_)
     for i in range(len(keys)):
-        slot, _ = _probe(table, hashes, i)
-        ids[i] = (table[slot] & _ID_MASK) - _ONE  # UNKNOWN, for a free slot
+        prefetch(table, hashes[i + AHEAD] & mask)
+        entry = table[hashes[i] & mask]
+        ids[i], collided[i] = _id_in(entry), _is_another(entry, hashes[i])
+    for i in positions(collided):
+        ids[i] = _id_in(table[_probe(table, hashes[i])])
     return ids
 
 
@@ -129,12 +145,13 @@ def _insert(table: U64, keys: U64, size: int) -> tuple[U32, I64]:
     ids, new = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
     added, hashes = 0, _mix(keys)
     for i in range(len(keys)):
-        slot, mark = _probe(table, hashes, i)
+        prefetch(table, hashes[i + AHEAD] & np.uint64(len(table) - 1))
+        slot = _probe(table, hashes[i])
         if not table[slot]:
             new[added] = i
             added += 1
-            table[slot] = mark | np.uint64(size + added)
-        ids[i] = (table[slot] & _ID_MASK) - _ONE
+            table[slot] = hashes[i] & ~_ID_MASK | np.uint64(size + added)
+        ids[i] = _id_in(table[slot])
     return ids, new[:added]
 
 

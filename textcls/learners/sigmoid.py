@@ -70,7 +70,7 @@ def binary_log_loss(logits: F32, members: Bool) -> tuple[float, F32]:
 
 def _sigmoid(logits: F32) -> F32:
     """In place. numpy's exponential takes many values at once, and a kernel's only one."""
-    np.exp(np.clip(np.negative(logits, out=logits), -_SUREST, _SUREST, out=logits), out=logits)
+    np.exp(np.minimum(np.negative(logits, out=logits), _SUREST, out=logits), out=logits)
     logits += 1
     return np.asarray(np.reciprocal(logits, out=logits))
 

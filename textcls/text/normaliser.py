@@ -22,7 +22,7 @@ CODE_POINTS = sys.maxunicode + 1
 _VALUE_SHIFT, _LENGTH_SHIFT, _LENGTH_MASK, _KIND_MASK = 8, 3, 31, 7
 # Unicode's stream-safe limit. Composing a longer run of marks takes quadratic time.
 _MAX_MARKS = 30
-_ONE = np.uint64(1)
+_ONE, _NEW_LINE = np.uint64(1), np.uint32(ord("\n"))
 _LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Variation selectors, fillers and the grapheme joiner: invisible, though not of category Cf.
 _INVISIBLE = ("VARIATION SELECTOR", "HANGUL FILLER", "SEONG FILLER", "GRAPHEME JOINER")
@@ -83,13 +83,16 @@ class Normaliser:
     def __call__(self, strings: Sequence[str], lengths: I64 | None = None) -> Text:
         """Normalise a batch. A run of white space becomes one space, and none at either end."""
         text, has_marks = self._fold(strings, lengths)
-        if np.count_nonzero(has_marks):
-            composed = list(strings)
-            for i in np.flatnonzero(has_marks):
-                start, end = text.offsets[i], text.offsets[i + 1] - 1
-                text.codes[start:end][text.kinds[start:end] == BREAK] = ord("\n")
-                composed[i] = unicodedata.normalize("NFC", text.span(start, end))
-            text, _ = self._fold(composed)
+        composed = {}
+        for i in has_marks.nonzero()[0].tolist():
+            start, end = text.offsets[i], text.offsets[i + 1] - 1
+            folded = to_string(
+                np.where(text.kinds[start:end] == BREAK, _NEW_LINE, text.codes[start:end])
+            )
+            if not unicodedata.is_normalized("NFC", folded):
+                composed[i] = unicodedata.normalize("NFC", folded)
+        if composed:  # seldom: most marks, as in emoticons, compose with nothing
+            text, _ = self._fold(list(map(composed.get, range(len(strings)), strings, strict=True)))
         return text
 
     def strings(self, strings: Sequence[str]) -> list[str]:
@@ -106,9 +109,10 @@ class Normaliser:
 
 @kernel
 def _fold(raw: U32, lengths: I64, table: U32, expansions: U32) -> tuple[U32, U8, I64, Bool]:
-    entries = np.zeros(len(raw) + 1, np.uint32)
+    entries = np.empty(len(raw) + 1, np.uint32)
     for i in range(len(raw)):
         entries[i] = table[raw[i]]
+    entries[-1] = 0
     stops, size = _irregular(entries), len(lengths) + len(raw)
     for i in stops:
         size += entries[i] >> _LENGTH_SHIFT & _LENGTH_MASK
