@@ -16,6 +16,7 @@ _NULL_WORDS = frozenset(("NULL", "null", "nan", "NaN"))
 _FLAGS = frozendict(
     {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 )
+_MOSTLY = 0.75
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"))
 # As Python, NumPy, Spark and PostgreSQL print a list. Group 1 or 2 is its inside.
 _LIST = re.compile(r"""\[([^][]*|\s*['"].*['"]\s*)\]|\{([^{}:]*)\}""", re.DOTALL)
@@ -64,13 +65,15 @@ def labels_in_annotations(annotations: object) -> list[str] | None:
 
 
 def find_flag_columns(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Find the columns that hold only 0 and 1, if there are several."""
+    """Find the columns of 0 and 1, if there are several.
+
+    A few other values don't disqualify one: their rows are refused, or a label would just vanish.
+    """
 
     def is_flag(name: str) -> bool:
         values = [value for record in records if not is_missing(value := record.get(name))]
-        return {str(value).strip().lower() for value in values} - {""} <= _FLAGS.keys() and any(
-            str(value).strip() for value in values
-        )
+        cells = [cell for value in values if (cell := str(value).strip().lower())]
+        return sum(cell in _FLAGS for cell in cells) > _MOSTLY * len(cells)
 
     found = [name for name in names if name.strip() and is_flag(name)]
     return found if len(found) > 1 else []

@@ -76,6 +76,14 @@ def test_flags_in_parquet_and_in_a_workbook(tmp_path):
         assert [row.label for row in read_labelled(tmp_path / name)] == TRUTHS
 
 
+@pytest.mark.parametrize("cell", ["n/a", "#REF!", "１", "2"])
+def test_a_stray_cell_does_not_cost_a_flag_column_its_label(saved, cell):
+    rows = [f"text {n},{n % 2},1,0" for n in range(8)]
+    path = saved("a.csv", "\n".join(["text,a,b,c", *rows, f"last,{cell},1,0"]))
+    with pytest.raises(InputError, match='line 10: "a" is read as a label'):
+        read_labelled(path)
+
+
 def test_flags_can_be_listed_and_must_stay_flags(saved):
     path = saved("a.csv", "text,a,b,paid\nx,1,0,1\ny,1,1,0\nz,0,2,0\n")
     with pytest.raises(InputError, match=r'line 4: "b" is read as a label .* holds "2"'):
