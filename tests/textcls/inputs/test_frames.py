@@ -70,3 +70,19 @@ def test_the_estimator_takes_tables(table):
     )
     assert classifier.predict(table({"text": ["股市"]})).tolist() == ["财经"]
     assert classifier.score(pa.array(["进球", "股市"]), ["体育 ", "财经 "]) == 1
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": [1, 2], "title": ["降准", ""], "content": ["央行宣布", "球队夺冠"]},
+        {"title": ["降准", "夺冠"], "text": ["央行宣布", " "], "summary": ["摘要", "球队夺冠"]},
+        {"text": ["央行宣布", None], "title": ["降准", "夺冠"], "label": ["a", "b"]},
+        {"text": ["央行宣布", ""], "html": ["", "<p>球队夺冠</p>"]},
+        {"title": ["降准"], "写了什么": ["央行今天宣布，下调存款准备金率。"]},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*may be the body")
+def test_a_table_gives_the_documents_of_its_rows(columns):
+    table = pl.DataFrame(columns)
+    assert as_documents(table) == as_documents(table.to_dicts())
