@@ -14,6 +14,8 @@ from pathlib import Path
 from statistics import median
 
 import msgspec
+import pyarrow
+import pyarrow.parquet
 
 import textcls
 from benchmarks.harness import (
@@ -28,7 +30,7 @@ from tests.corpora import SHARED, shared_rows
 from textcls.inputs.messages import DocumentDecoder
 
 # The corpus, how often its test set is repeated, and the target share of the library's rate.
-FILES = {"headlines": ("thucnews_titles", 1000, 0.5), "articles": ("sogou_reduced", 130, 0.7)}
+FILES = {"headlines": ("thucnews_titles", 1000, 0.7), "articles": ("sogou_reduced", 130, 0.7)}
 
 
 def write_files(folder, rows, repeats):
@@ -38,8 +40,13 @@ def write_files(folder, rows, repeats):
         file.writelines([lines] * repeats)
     with (folder / "a.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([rows[0], *[[*row.values()] for row in rows] * repeats])
+    part = pyarrow.Table.from_pylist(rows)
+    with pyarrow.parquet.ParquetWriter(folder / "a.parquet", part.schema) as writer:
+        for _ in range(repeats):
+            writer.write_table(part)
     os.sync()  # or gigabytes would be written back during the timed runs
-    return {"JSON Lines": folder / "a.jsonl", "CSV": folder / "a.csv"}
+    names = {"JSON Lines": "a.jsonl", "CSV": "a.csv", "Parquet": "a.parquet"}
+    return {kind: folder / name for kind, name in names.items()}
 
 
 def large_files(folder, models, options):

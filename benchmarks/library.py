@@ -1,6 +1,6 @@
 """The library beside fastText and scikit-learn, from raw text to label, on one core.
 
-    python -m benchmarks.library [batches|single|stack|training]...
+    python -m benchmarks.library [batches|single|frames|stack|training]...
 
 Times are medians of interleaved runs. The models are the default ones.
 """
@@ -18,9 +18,9 @@ from tests.corpora import shared_rows
 from textcls.config import Config, changed
 
 HEADLINES, ARTICLES = "thucnews_titles", "sogou_reduced"
-# Against fastText, and against scikit-learn. The kernels were not tuned on the other corpora.
-TARGETS = {HEADLINES: (3, 25), ARTICLES: (3, 50)}
-OTHERS = "waimai", "fudan", "fewclue_iflytek", "newsgroups20"
+# Against fastText, and against scikit-learn.
+TARGETS = {HEADLINES: (3, 25), ARTICLES: (5, 50)}
+OTHERS = "waimai", "fudan", "fewclue_tnews", "fewclue_iflytek", "newsgroups20"
 EVERY_FACTOR = {
     **{"part_of_speech": "content", "title": 3, "heading": 2, "first_paragraph": 2},
     **{"first_sentence": 1.5, "question": 0.5, "summary": 2, "entropy": True, "word_length": 0.5},
@@ -66,7 +66,7 @@ def batches():
             contenders.append((svm.predict, len(texts) // 10))
         mine, *others = race(contenders, texts)
         found = [labels[0].removeprefix("__label__") for labels in fasttext(texts)]
-        targets = TARGETS.get(corpus, [None])
+        targets = TARGETS.get(corpus, [3])
         cells = [
             f"{t:,.1f} µs, {ratio(t, mine, aim)}" for t, aim in zip(others, targets, strict=True)
         ]
@@ -93,6 +93,21 @@ def single():
         rows.append([corpus, *(f"{time:,.1f} µs" for time in times)])
     sizes = [f"{who}, batches of {size}" for size in (1, 100) for who in ("textcls", "fastText")]
     table(["Corpus", *sizes, "`explain`"], rows)
+
+
+def frames():
+    import pandas
+    import polars
+    import pyarrow
+
+    rows = []
+    for corpus in TARGETS:
+        texts, ours = examples(corpus, "test")[0], textcls.load(default_model_file(corpus))
+        columns = {"id": range(len(texts)), "text": texts}
+        inputs = texts, pyarrow.array(texts), polars.DataFrame(columns), pandas.DataFrame(columns)
+        calls = [(lambda _, given=given, ours=ours: ours.predict(given), None) for given in inputs]
+        rows.append([corpus, *(f"{time:,.1f} µs" for time in race(calls, texts))])
+    table(["Corpus", "A list", "An Arrow column", "A Polars table", "A pandas table"], rows)
 
 
 def stack_of(kinds):
@@ -172,7 +187,7 @@ def training():
 def main():
     from threadpoolctl import threadpool_limits
 
-    parts = {part.__name__: part for part in (batches, single, stack, training)}
+    parts = {part.__name__: part for part in (batches, single, frames, stack, training)}
     chosen = sys.argv[1:] or parts
     for corpus in (*TARGETS, *OTHERS) if "batches" in chosen else ():
         default_model_file(corpus)  # on every core

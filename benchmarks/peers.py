@@ -1,6 +1,7 @@
 """What a team would use in place of textcls, each at its best."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import MODELS, seconds_of
@@ -54,17 +55,21 @@ def fasttext_file(corpus):
     return path
 
 
-def fastest_fasttext(path, line, texts, **options):
-    """Return a function from texts to their labels, by the build that is faster on `texts`."""
+def fastest_build(path, lines, **options):
+    """Load a model with the build of fastText that is faster on these lines."""
     import fasttext
     import fasttext_new
 
-    def predictor(build):
-        model = build.load_model(str(path))
-        return lambda texts: model.predict([line(text) for text in texts], **options)[0]
+    def seconds(model):
+        return min(seconds_of(partial(model.predict, **options), lines) for _ in range(3))
 
-    predictors = map(predictor, (fasttext, fasttext_new))
-    return min(predictors, key=lambda predict: min(seconds_of(predict, texts) for _ in range(3)))
+    return min((build.load_model(str(path)) for build in (fasttext, fasttext_new)), key=seconds)
+
+
+def fastest_fasttext(path, line, texts, **options):
+    """Return a function from texts to their labels."""
+    model = fastest_build(path, [*map(line, texts)], **options)
+    return lambda texts: model.predict([line(text) for text in texts], **options)[0]
 
 
 def jieba_words(text):

@@ -29,14 +29,14 @@ LATENCY_ROUNDS = 3
 LOOP, COPY = "confluent-kafka + fastText", "kafka-python copy loop"
 # Ours, the other, the measure, and the target for their ratio on headlines and on articles.
 COMPARISONS = [
-    ("confluent", LOOP, "rate", 1.3, 2.5),
+    ("confluent", LOOP, "rate", 1.6, 4),
     ("kafka-python", LOOP, "rate", None, 1.5),
-    ("kafka-python", COPY, "rate", 0.8, None),
+    ("kafka-python", COPY, "rate", 0.8, 0.8),
     ("confluent, exactly-once", "confluent", "rate", 0.85, 0.85),
     ("kafka-python, exactly-once", "kafka-python", "rate", 0.85, 0.85),
     ("confluent, two processes", "confluent", "cpu", 1.1, 1.1),
     ("confluent, all shadowed", "confluent", "rate", None, None),
-    ("confluent, five terms", "confluent", "rate", None, None),
+    ("confluent, five terms", "confluent", "rate", 0.7, None),
 ]
 
 

@@ -11,7 +11,7 @@ import sys
 
 import msgspec
 
-from benchmarks.peers import fasttext_line
+from benchmarks.peers import fastest_build, fasttext_line
 
 BOOTSTRAP = os.environ["TEXTCLS_KAFKA_BOOTSTRAP"]
 SOURCE = os.environ["TEXTCLS_DOCUMENTS_TOPIC"]
@@ -46,10 +46,9 @@ class Label(msgspec.Struct, gc=False):
 
 def fasttext_loop(path):
     """confluent-kafka in batches, msgspec, and the batch call of fastText's faster build."""
-    import fasttext_new
     from confluent_kafka import Consumer, Producer
 
-    model, failures = fasttext_new.load_model(path), []
+    model, failures = None, []
     decode, encode = msgspec.json.Decoder(Document).decode, msgspec.json.Encoder().encode
     connection = {"bootstrap.servers": BOOTSTRAP, "socket.nagle.disable": True}
     group = {"group.id": GROUP, "auto.offset.reset": "earliest", "enable.auto.commit": False}
@@ -65,7 +64,10 @@ def fasttext_loop(path):
         for start in range(0, len(batch), 1000):
             messages = batch[start : start + 1000]
             documents = [decode(message.value()) for message in messages]
-            labels, scores = model.predict([fasttext_line(document.text) for document in documents])
+            lines = [fasttext_line(document.text) for document in documents]
+            if model is None:
+                model = fastest_build(path, lines)
+            labels, scores = model.predict(lines)
             for message, document, (label,), score in zip(
                 messages, documents, labels, scores, strict=True
             ):
