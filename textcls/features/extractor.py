@@ -1,6 +1,6 @@
 """The one path from documents to term counts, for training and serving alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -133,11 +133,10 @@ class Extractor:
         return f"[tag {meaning.tag or 'none'}]" if view == TAGS else f"[{meaning.word_class}]"
 
 
-def read_together(extractors: Sequence[Extractor], chunk: Chunk) -> Iterator[Reading]:
-    """Yield each extractor's reading, doing once what several would do alike."""
+def read_together(extractors: Sequence[Extractor], chunk: Chunk) -> list[Reading]:
+    """Return each extractor's reading, doing once what several would do alike."""
     if len(extractors) == 1:  # spares it the hashing of its lexicon
-        yield extractors[0].read(chunk)
-        return
+        return [extractors[0].read(chunk)]
     segmented: dict[str, Reading] = {}
     readings: dict[str, Reading] = {}
     for extractor in extractors:
@@ -146,7 +145,7 @@ def read_together(extractors: Sequence[Extractor], chunk: Chunk) -> Iterator[Rea
                 readings[key] = extractor.read_words(chunk, other.text, other.words)
             else:
                 readings[key] = segmented[extractor.segments_like] = extractor.read(chunk)
-        yield readings[key]
+    return [readings[extractor.reads_like] for extractor in extractors]
 
 
 def _amounts(reading: Reading) -> tuple[I64, U32, F32]:

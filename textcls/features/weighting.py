@@ -69,15 +69,23 @@ class Weighting:
     def __call__(self, rows: TermRows, idf: F32) -> Vectors:
         if idf.shape != (self.terms,) or idf.dtype != np.float32:
             raise ValueError(f"the IDF must be {self.terms} float32 values")
-        values = _weigh(rows.ids, rows.counts, idf, self.scale, self.local)
-        _scale_zones(
-            rows.offsets, rows.ids, values, self.normalise, *self.zone_starts, *self.zone_weights
-        )
+        zones = self.normalise, self.zone_starts, self.zone_weights
+        values = _weigh(rows.offsets, rows.ids, rows.counts, idf, self.scale, self.local, *zones)
         return Vectors(rows.offsets, rows.ids, values, self.terms)
 
 
 @kernel
-def _weigh(ids: U32, counts: F32, idf: F32, scale: F32, local: int) -> F32:
+def _weigh(
+    offsets: I64,
+    ids: U32,
+    counts: F32,
+    idf: F32,
+    scale: F32,
+    local: int,
+    normalise: bool,
+    zone_starts: tuple[int, int],
+    zone_weights: tuple[float, float, float],
+) -> F32:
     values = np.empty(len(ids), np.float32)
     for i in range(len(ids)):
         prefetch(idf, ids[min(i + AHEAD, len(ids) - 1)])
@@ -93,6 +101,7 @@ def _weigh(ids: U32, counts: F32, idf: F32, scale: F32, local: int) -> F32:
     for i in range(len(ids) if len(scale) else 0):
         prefetch(scale, ids[min(i + AHEAD, len(ids) - 1)])
         values[i] *= scale[ids[i]]
+    _scale_zones(offsets, ids, values, normalise, *zone_starts, *zone_weights)
     return values
 
 

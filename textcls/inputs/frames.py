@@ -17,10 +17,13 @@ from textcls.kernels.arrays import Bool
 
 type Columns = dict[Any, list[Any]]
 
+# Making a union takes as long as scoring a headline.
+_ONE_DOCUMENT, _SEQUENCE = str | bytes | Mapping | Document, list | tuple
+
 
 def as_documents(items: object) -> Sequence[str | Document]:
     """Take strings, mappings, or a table: with the usual column names, or with only one column."""
-    if isinstance(items, str | bytes | Mapping | Document):
+    if isinstance(items, _ONE_DOCUMENT):
         raise InputError("pass a list of documents, even for one")
     values = _values(items)
     if isinstance(values, dict):
@@ -71,7 +74,7 @@ def _is_title(name: object) -> bool:
 
 def _values(items: Any) -> list[Any] | Columns:
     """Return a column's values, or those of each column of a table."""
-    if isinstance(items, list | tuple):
+    if isinstance(items, _SEQUENCE):
         return list(items)
     if isinstance(items, np.ndarray):
         is_table = items.ndim == 2 and items.shape[1]

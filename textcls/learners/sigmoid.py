@@ -6,6 +6,7 @@ import numpy as np
 
 from textcls.kernels.arrays import F32, F64, Bool, require
 from textcls.kernels.compiling import kernel
+from textcls.kernels.exponentials import exponentiate
 from textcls.learners.softmax import minimise
 
 _INPUTS = 8
@@ -68,11 +69,16 @@ def binary_log_loss(logits: F32, members: Bool) -> tuple[float, F32]:
     return float(loss), signs * odds_against / (1 + odds_against)
 
 
+@kernel
 def _sigmoid(logits: F32) -> F32:
-    """In place. numpy's exponential takes many values at once, and a kernel's only one."""
-    np.exp(np.minimum(np.negative(logits, out=logits), _SUREST, out=logits), out=logits)
-    logits += 1
-    return np.asarray(np.reciprocal(logits, out=logits))
+    """In place."""
+    flat = logits.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = min(-flat[i], _SUREST)
+    exponentiate(flat)
+    for i in range(len(flat)):
+        flat[i] = np.float32(1) / (np.float32(1) + flat[i])
+    return logits
 
 
 @kernel

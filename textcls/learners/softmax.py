@@ -9,10 +9,10 @@ lazy from scipy import optimize
 from textcls.features.rows import TermRows
 from textcls.kernels.arrays import F32, F64, I64, require
 from textcls.kernels.compiling import kernel
+from textcls.kernels.exponentials import exponentiate
 
 DOCUMENT_FEATURES = 2
 _SLOPE_RIDGE = 20.0
-_LEAST_LOGIT = np.float32(-70)  # lower ones give subnormal floats, which are slow
 
 
 def document_features(rows: TermRows, usual_words: tuple[float, float]) -> F32:
@@ -37,10 +37,7 @@ class Calibration(msgspec.Struct, frozen=True):
         require(self.slopes.shape == (DOCUMENT_FEATURES,), "calibration")
 
     def probabilities(self, scores: F32, features: F32) -> F32:
-        logits = _sharpened(scores, features, self.intercept, self.slopes, self.peak)
-        # numpy's exponential takes many values at once, and a kernel's only one.
-        _to_shares(np.exp(logits, out=logits))
-        return logits
+        return _softmax(scores, features, self.intercept, self.slopes, self.peak)
 
 
 def fit_calibration(scores: F32, features: F32, labels: I64, trust: float = 5.0) -> Calibration:
@@ -139,25 +136,22 @@ def _document_features(words: F32, known: F32, fewest: float, most: float) -> F3
 
 
 @kernel
-def _sharpened(scores: F32, features: F32, intercept: float, slopes: F32, peak: float) -> F32:
-    logits = _below_maximum(scores)
+def _softmax(scores: F32, features: F32, intercept: float, slopes: F32, peak: float) -> F32:
+    probabilities = _below_maximum(scores)
     for row in range(len(scores)):
         height = np.float32(0)
         for label in range(scores.shape[1]):
-            height -= logits[row, label]
+            height -= probabilities[row, label]
         exponent = intercept + peak * np.log(np.float32(1 + height / scores.shape[1]))
         exponent += slopes[0] * features[row, 0] + slopes[1] * features[row, 1]
         sharpness = np.exp(np.float32(min(max(exponent, -10), 10)))
         for label in range(scores.shape[1]):
-            logits[row, label] = max(logits[row, label] * sharpness, _LEAST_LOGIT)
-    return logits
-
-
-@kernel
-def _to_shares(odds: F32) -> None:
-    for row in range(len(odds)):
+            probabilities[row, label] *= sharpness
+    exponentiate(probabilities)
+    for row in range(len(scores)):
         total = np.float32(0)
-        for label in range(odds.shape[1]):
-            total += odds[row, label]
-        for label in range(odds.shape[1]):
-            odds[row, label] /= total
+        for label in range(scores.shape[1]):
+            total += probabilities[row, label]
+        for label in range(scores.shape[1]):
+            probabilities[row, label] /= total
+    return probabilities

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textcls.kernels.arrays import F32, I64, U16, U32, Bool, require
+from textcls.kernels.arrays import F32, I64, U16, U32, require
 from textcls.kernels.compiling import kernel
 from textcls.kernels.lanes import choose, prefetch
 from textcls.text.normaliser import Text
@@ -52,9 +52,6 @@ class Familiarity(msgspec.Struct, frozen=True):
     def scores(self, text: Text, documents: I64, most_read: int = MOST_READ) -> F32:
         """Score each document, given the offsets of its strings. A foreign script scores -inf."""
         return _scores(text.codes, text.offsets, documents, self.characters, self.pairs, most_read)
-
-    def is_unfamiliar(self, text: Text, documents: I64) -> Bool:
-        return self.scores(text, documents) < np.float32(self.limit)
 
 
 def pair_table(pairs: I64, scores: NDArray[np.int8], size: int) -> U16:

@@ -34,6 +34,7 @@ from textcls.text.normaliser import Normaliser
 
 _EMPTY, _NO_KNOWN_TERMS = int(Abstention.EMPTY), int(Abstention.NO_KNOWN_TERMS)
 _UNFAMILIAR = int(Abstention.UNFAMILIAR)
+_UNCHECKED = np.empty(0, np.float32), 0.0
 
 
 class Profile(msgspec.Struct, frozen=True):
@@ -180,9 +181,9 @@ class Model:
         """Score a chunk whose terms are counted, and apply the policy."""
         text, documents = reading.text, reading.documents
         probabilities = self.probabilities(rows, idf)
-        abstention = _unreadable(rows.words, rows.offsets, rows.ids, self._meaningful)
-        if self.familiarity:
-            abstention[self.familiarity.is_unfamiliar(text, documents)] = _UNFAMILIAR
+        check = self.familiarity
+        familiar = (check.scores(text, documents), check.limit) if check else _UNCHECKED
+        abstention = _unreadable(rows.words, rows.offsets, rows.ids, self._meaningful, *familiar)
         ruled = self.rules.match(text, documents, len(self.labels)) if self.rules else None
         best, confidence, given = self.policy.choose(probabilities, abstention, ruled)
         kept = rows if keep_terms else None
@@ -233,13 +234,17 @@ def classify_together(
 
 
 @kernel
-def _unreadable(words: F32, offsets: I64, ids: U32, meaningful: Bool) -> U8:
+def _unreadable(
+    words: F32, offsets: I64, ids: U32, meaningful: Bool, familiarity: F32, limit: float
+) -> U8:
     abstention = np.zeros(len(words), np.uint8)
     for row in range(len(words)):
         entry = offsets[row]
         while entry < offsets[row + 1] and not meaningful[ids[entry]]:
             entry += 1
-        if words[row] == 0:
+        if len(familiarity) and familiarity[row] < np.float32(limit):
+            abstention[row] = _UNFAMILIAR
+        elif words[row] == 0:
             abstention[row] = _EMPTY
         elif entry == offsets[row + 1]:
             abstention[row] = _NO_KNOWN_TERMS
