@@ -4,7 +4,6 @@ from tests.corpora import sample_rows
 from tests.pipeline import Pipeline
 from tests.serving import call, classify, start_serve, steady_requests
 from tests.workers.worker.test_labelling import headlines
-from workers.status.redis import check_redis
 from workers.store.heartbeats import live_workers
 from workers.store.tasks import publish_task
 
@@ -28,11 +27,19 @@ def test_it_follows_swaps_epochs_and_a_redis_outage_and_fails_no_request(
         server.wait_until(lambda: classify(server, ROWS[0])["idf_epoch"] == epoch > 0)
         (beat,) = server.wait_until(lambda: live_workers(registry))
         assert beat.worker.endswith("(serve)")
-        assert any("no worker is running" in found for found in check_redis(registry).problems)
         redis_server.stop()
         server.wait_until(lambda: server.samples("textcls_redis_up") == [({}, 0)])
         assert server.get("/readyz")[0] == 200
     assert server.stop() == 0
+
+
+def test_status_asks_for_a_worker_only_once_documents_wait(stack, kafka, registry, model):
+    pipeline = Pipeline(kafka, stack.namespace, partitions=1)
+    registry.publish(model)
+    start_serve(stack).wait_ready().wait_until(lambda: live_workers(registry))
+    assert "no worker" not in stack.run("status", check=False).stdout
+    pipeline.send(ROWS)
+    assert "documents wait in Kafka, and no worker" in stack.run("status", check=False).stdout
 
 
 def test_its_answers_are_a_workers_and_reach_the_topics_and_the_monitor(

@@ -59,8 +59,7 @@ def _check(status: RedisStatus, registry: Registry) -> None:
         except TextclsError as error:
             task.problems.append(str(error))
     # A full Redis may be refusing their reports.
-    has_worker = any(worker.reads_kafka for worker in status.tasks[MAIN].workers)
-    if not has_worker and not 0 < limit < status.memory:
+    if not status.tasks[MAIN].workers and not 0 < limit < status.memory:
         status.problems.append("no worker is running: start `textcls worker`")
     if not monitor_is_live(registry):
         status.problems.append("no monitor is running: start `textcls monitor`")

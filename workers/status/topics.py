@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from workers.kafka.cluster import Cluster
 from workers.runtime.settings import Names
 from workers.store.connection import StoreError
+from workers.store.heartbeats import live_workers
 from workers.store.losses import Ledger, LossStore
 from workers.store.registry import Registry
 
@@ -32,6 +33,18 @@ def check_topics(
         for name in dict.fromkeys([*read, *(topic for topic, _ in lags)]):
             waiting = [lag.waiting for (topic, _), lag in lags.items() if topic == name]
             topics[name] = TopicStatus(name, len(waiting), group, sum(waiting) if waiting else None)
+    waiting_for_workers = sum(t.lag or 0 for t in topics.values() if t.reader == names.worker_group)
+    if waiting_for_workers and _only_serve_runs(registry):
+        problems.append("documents wait in Kafka, and no worker is running: start `textcls worker`")
     if missing := [topic.name for topic in topics.values() if not topic.partitions]:
         problems.append(f"no topic {', '.join(missing)}: run `textcls topics create`")
     return list(topics.values()), problems
+
+
+def _only_serve_runs(registry: Registry) -> bool:
+    """The check of Redis says if nothing runs at all, or if Redis is down."""
+    try:
+        workers = live_workers(registry)
+    except StoreError:
+        return False
+    return bool(workers) and not any(worker.reads_kafka for worker in workers)
