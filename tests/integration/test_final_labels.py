@@ -3,6 +3,7 @@
 import json
 
 from tests.pipeline import Pipeline
+from workers.store.tasks import publish_task
 
 
 def label(id_, name, **more):
@@ -50,3 +51,15 @@ def test_a_correction_is_final_whenever_its_label_comes(stack, kafka, tmp_path):
         ("last", None): ("财经", "model"),
     }
     assert len(pipeline.records(names.labels)) == len(labels) + 1 + len(again)
+
+
+def test_verdicts_on_a_misspelled_task_are_not_sent(stack, kafka, registry, model, tmp_path):
+    pipeline = Pipeline(kafka, stack.namespace, partitions=1)
+    registry.publish(model)
+    publish_task(registry, "mood", model)
+    sheet = tmp_path / "verdicts.csv"
+    sheet.write_text("id,label\n7,good\n")
+    refused = stack.run("feedback", sheet, "--task", "modo", check=False)
+    assert refused.returncode == 1 and "no task 'modo'; there are main, mood" in refused.stderr
+    stack.run("feedback", sheet, "--task", "mood")
+    assert [message["task"] for message in pipeline.messages(pipeline.names.feedback)] == ["mood"]

@@ -13,11 +13,12 @@ from textcls.errors import InputError
 from textcls.inputs.formats import read_batches
 from textcls.inputs.options import ReadOptions
 from textcls.terminal.printing import counted
+from workers.commands.arguments import TaskStore
 from workers.kafka import open_producer
 from workers.kafka.cluster import Cluster
 from workers.messages.feedback import decode_feedback
 from workers.messages.tasks import MAIN, task_field
-from workers.runtime.settings import KafkaSettings, Names
+from workers.runtime.settings import KafkaSettings
 
 _IN_FLIGHT = 2000
 
@@ -27,15 +28,17 @@ def feedback(
         list[Path], typer.Argument(help="Sheets or other files with an id and a label in each row.")
     ],
     options: ReadOptions,
-    names: Names,
+    store: TaskStore,
     kafka: KafkaSettings,
-    task: Annotated[str, typer.Option(help="The task that the verdicts are about.")] = MAIN,
     editor: Annotated[str | None, typer.Option(help="Who gave them.")] = None,
     topic: Annotated[
         str | None, typer.Option(help="The documents' topic, where workers read several.")
     ] = None,
 ) -> None:
     """Send a file's verdicts to the feedback topic. If a row is wrong, none is sent."""
+    names, task = store.names, store.task
+    if task != MAIN:
+        store.open_task()  # Readers would drop every verdict on a misspelled task.
     given = {"editor": editor, "topic": topic}
     about = task_field(task) | {name: value for name, value in given.items() if value}
     verdicts, unanswered = read_verdicts(files, options, about)
