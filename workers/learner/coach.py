@@ -1,6 +1,7 @@
 """One task's way from examples to a promoted model: train, screen, shadow, judge."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -190,7 +191,10 @@ class Coach:
             return TrialEvidence(), "it is the same model as before"
         if self._reference is None or now.active.cutoff is not None:
             rows = ruled_rows(self._first.training, now.rulings)
-            self._reference = Contender.of(self._train(now.active.model, rows, plain=True), rows)
+            # In the log, this model's weak classes would be taken for the candidate's.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                reference = self._train(now.active.model, rows, plain=True)
+            self._reference = Contender.of(reference, rows)
         held_out, evidence = ruled_rows(self._first.held_out, now.rulings), TrialEvidence()
         old = candidate.nodes(tuple(self._first.classes))
         for opponent in (self._reference, now.active):

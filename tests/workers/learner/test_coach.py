@@ -3,6 +3,7 @@
 import functools
 import random
 import time
+import warnings
 
 import pytest
 
@@ -101,6 +102,17 @@ def test_a_better_model_is_shadowed_promoted_and_not_brought_back_after_a_rollba
     assert run.step(later).trial
     assert "after a rollback" in run.step(later).activity
     assert run.active == run.model.version
+
+
+def test_only_the_candidates_training_may_warn(run):
+    def train_and_warn(like, rows, plain=False):
+        warnings.warn("of the reference" if plain else "of the candidate", stacklevel=1)
+        return start(31)[1]
+
+    run.train = train_and_warn
+    with pytest.warns(UserWarning, match="of the candidate") as given:
+        run.step(verdicts(ROWS[30:130]))
+    assert "of the reference" not in [str(warning.message) for warning in given]
 
 
 def test_a_persons_rollout_is_left_alone(run, registry, model):
