@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from textcls.commands.arguments import AsJson
-from textcls.terminal.printing import json_line, percent, printable
+from textcls.terminal.printing import counted, json_line, percent, printable
 from workers.commands.arguments import TaskStore
 from workers.commands.tables import print_table, when
 from workers.messages.tasks import for_task
@@ -35,9 +35,8 @@ def print_learning(state: Learning, task: str, *, running: bool, decisions: int)
     if state.trial:
         print(f"Trial of {state.trial.candidate}: {_describe(state.trial.evidence)}")
     for new in state.new_classes:
-        print(
-            printable(f"Class {new.label} ({new.verdicts:,} verdicts) is not served: {new.reason}")
-        )
+        verdicts = counted(new.verdicts, "verdict")
+        print(printable(f"Class {new.label} ({verdicts}) is not served: {new.reason}"))
     if state.decisions:
         print()
         rows = [
