@@ -7,9 +7,7 @@ import msgspec
 from textcls.documents import Document
 from workers.kafka.port import Producer
 from workers.messages.records import Batch
-from workers.messages.review import ReviewMessage
-
-_REVIEW = msgspec.json.Decoder(ReviewMessage)
+from workers.messages.review import decode_review
 
 
 class Editor:
@@ -39,7 +37,7 @@ class Editor:
             self.answered += len(verdicts)
 
     def _read(self) -> None:
-        for item in map(_REVIEW.decode, filter(None, next(self._items).values)):
+        for item in filter(None, map(decode_review, next(self._items).values)):
             if (row := int(item.id or 0) % len(self._documents)) in self._unseen:
                 self._unseen.remove(row)
                 verdict = {
