@@ -9,7 +9,11 @@ from workers.cli import COMMANDS, load_command
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 _HEADING = "\n## "
-_SHARED = {"Names": ("_NAMESPACE", "_TOPIC"), "Kafka": ("_KAFKA_",), "Redis": ("_REDIS_", "_DIR")}
+_SHARED = {
+    "Names": ("_NAMESPACE", "_TOPIC", "_PATTERN", "_ROUTES"),
+    "Kafka": ("_KAFKA_",),
+    "Redis": ("_REDIS_", "_DIR"),
+}
 
 
 def variables():
@@ -33,7 +37,7 @@ def page():
         shared = [title for title, marks in _SHARED.items() if any(m in variable for m in marks)]
         default = "" if option.default in (None, "") else str(option.default).lower()
         shown = default and f"`{default.removesuffix('.0')}`"
-        rows = sections.setdefault(shared[0] if shared else " and ".join(commands), [])
+        rows = sections.setdefault(shared[0] if shared else ", ".join(commands), [])
         rows.append(f"| `{variable}` | {shown} | {option.help} |\n")
     text = PAGE.read_text("utf-8").partition(_HEADING)[0]
     for title, rows in sections.items():
