@@ -18,6 +18,8 @@ from textcls.model.policy import NEVER, Policy
 _ROUNDS, _MOST_BOOST = 30, 1e8
 _TINY = np.float32(1e-30)
 _LEAST_THRESHOLD = 0.1
+_SPARE = 1.02  # a boost must outweigh the rounding of the scores that a model keeps
+_TOO_FEW = ": too few examples to vouch for it"
 
 
 class Aims(NamedTuple):
@@ -79,13 +81,14 @@ def unmet_targets(
     right, said = (given & truths).sum(axis=0), given.sum(axis=0)
     never = policy.thresholds == NEVER
     lacks_recall = (aims.recall > 0) & (_lower_bound(found, sizes) < aims.recall)
+    too_few = _lower_bound(sizes, sizes) < aims.recall
     problems = {
         "precision": [
             f"{labels[c]} (never given)" if never[c] else f"{labels[c]} ({right[c] / said[c]:.1%})"
             for c in np.flatnonzero(never | (right < aims.precision * said)).tolist()
         ],
         "recall": [
-            f"{labels[c]} ({found[c]:,} of {sizes[c]:,} found)"
+            f"{labels[c]} ({found[c]:,} of {sizes[c]:,} found{_TOO_FEW * int(too_few[c])})"
             for c in np.flatnonzero(lacks_recall).tolist()
         ],
     }
@@ -154,7 +157,7 @@ def _boosts(probabilities: F32, truths: Bool, families: Bool, needed: Sequence[i
         if not missing:
             break
         for label in own:
-            factor = np.clip(1.001 * handicaps(label)[needed[label] - 1], 1, _MOST_BOOST)
+            factor = np.clip(_SPARE * handicaps(label)[needed[label] - 1], 1, _MOST_BOOST)
             boosts = np.where(families[label], boosts * factor, boosts)
             boosts = np.minimum(boosts / boosts.min(), _MOST_BOOST, dtype=np.float32)
     return None if kept.max() == 1 else kept

@@ -31,6 +31,7 @@ def test_it_sets_a_target_and_says_what_that_costs(textcls, weak_model_file, tes
 def test_a_target_that_cannot_be_met_is_named(textcls, weak_model_file):
     status, _, err = textcls("adjust", weak_model_file, "-o", "a", "--min-recall", "体育=0.999")
     assert status == 0 and "recall target can't be met for 体育" in err
+    assert "too few examples" in err
 
 
 def test_rules_and_the_rest_of_the_policy_stay_apart(textcls, model_file, test_file):
