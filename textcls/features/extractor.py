@@ -11,6 +11,7 @@ from textcls.features import factors
 from textcls.features.rows import TermRows
 from textcls.features.views import (
     CLASSES,
+    NO_MEANINGS,
     TAGS,
     WORDS,
     ZONE,
@@ -31,7 +32,6 @@ from textcls.text.normaliser import Normaliser, Text
 from textcls.text.segmenter import Words, segment, senses_of, spell
 from textcls.text.structure import places
 
-_NO_MEANINGS = np.empty((0, 3), np.uint64)
 _NO_AMOUNTS = np.empty(0, np.float32)
 
 
@@ -79,15 +79,16 @@ class Extractor:
 
     def read_words(self, chunk: Chunk, text: Text, words: Words) -> Reading:
         """Read a chunk that is already segmented."""
-        meanings, weights = _NO_MEANINGS, None
+        meanings, weights = NO_MEANINGS, None
         if self._meanings is not None or self._sense_weights is not None:
             senses = senses_of(self._lexicon, text, words)
             if self._meanings is not None:
-                meanings = self._meanings.take(senses, axis=0)
+                meanings = senses, self._meanings
             if self._sense_weights is not None:
-                weights = self._sense_weights.take(senses)
+                weights = factors.gather(self._sense_weights, senses)
         if self._place_weights is not None:
-            by_place = self._place_weights.take(places(text, words, chunk.roles, chunk.offsets))
+            word_places = places(text, words, chunk.roles, chunk.offsets)
+            by_place = factors.gather(self._place_weights, word_places)
             weights = by_place if weights is None else weights * by_place
         found = find_occurrences(
             text, words, chunk.offsets, self.sources, self._edge_words, meanings

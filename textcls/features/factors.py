@@ -73,7 +73,9 @@ def owners(word_starts: U32, word_bounds: I64, text_bounds: I64) -> U32:
 
 
 @kernel
-def gather[Number: np.number[Any]](values: NDArray[Number], indices: U32) -> NDArray[Number]:
+def gather[Number: np.number[Any]](
+    values: NDArray[Number], indices: NDArray[Any]
+) -> NDArray[Number]:
     """`values[indices]`, without numpy's widening and checking of the indices."""
     gathered = np.empty(len(indices), values.dtype)
     for i in range(len(indices)):

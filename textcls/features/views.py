@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textcls.config import Terms
-from textcls.kernels.arrays import I64, U8, U32, U64
+from textcls.kernels.arrays import I32, I64, U8, U32, U64
 from textcls.kernels.compiling import kernel
 from textcls.text.normaliser import END, HAN, LETTER, PUNCTUATION, Text, to_codes
 from textcls.text.segmenter import Words
@@ -30,6 +30,7 @@ _BASE = np.uint64(0x9E3779B97F4A7C15)
 _PAIR = np.uint64(0xD6E8FEB86659FD93)
 _POWERS = np.array([pow(int(_BASE), n, 1 << 64) for n in range(LONGEST_SPAN + 1)], np.uint64)
 _ONE = np.uint64(1)
+NO_MEANINGS = np.empty(0, np.int32), np.empty((0, 3), np.uint64)
 
 
 class Occurrences(NamedTuple):
@@ -60,10 +61,15 @@ def in_source(word_keys: U64, source: int) -> U64:
 
 
 def find_occurrences(
-    text: Text, words: Words, documents: I64, sources: U8, edge_words: int, meanings: U64
+    text: Text,
+    words: Words,
+    documents: I64,
+    sources: U8,
+    edge_words: int,
+    meanings: tuple[I32, U64] = NO_MEANINGS,
 ) -> Occurrences:
-    """`meanings` has the hashes of each word's synonym, tag and class, or no rows at all."""
-    return Occurrences(*_find(*text, *words, documents, sources, edge_words, meanings))
+    """`meanings` has each word's sense, and the hashes of each sense's synonym, tag and class."""
+    return Occurrences(*_find(*text, *words, documents, sources, edge_words, *meanings))
 
 
 @kernel
@@ -99,14 +105,15 @@ def _find(
     documents: I64,
     sources: U8,
     edge_words: int,
+    senses: I32,
     meanings: U64,
 ) -> tuple[U64, U32, U32, I64]:
     prefixes = _prefixes(codes)
     hashes = np.empty(len(word_starts), np.uint64)
     for w in range(len(hashes)):
         hashes[w] = _span(prefixes, np.uint64(word_starts[w]), np.uint64(word_ends[w]))
-    for w in range(len(meanings)):
-        hashes[w] = meanings[w, 0] or hashes[w]
+    for w in range(len(senses)):
+        hashes[w] = meanings[senses[w], 0] or hashes[w]
 
     size = 1
     for source in sources:
@@ -149,7 +156,7 @@ def _find(
                     n += np.uint64((kinds[at] == LETTER) & (stop - at == _STEM_LETTERS))
             elif view in (TAGS, CLASSES):
                 for w in word_range:
-                    meaning = meanings[w, 1 if view == TAGS else 2]
+                    meaning = meanings[senses[w], 1 if view == TAGS else 2]
                     keys[n], starts[n], ends[n] = meaning + salt, word_starts[w], word_ends[w]
                     n += np.uint64((meaning != 0) | (view == TAGS))
             elif view in (CHARACTERS, MARKS):

@@ -17,8 +17,7 @@ from textcls.kernels.arrays import Bool
 
 type Columns = dict[Any, list[Any]]
 
-# Making a union takes as long as scoring a headline.
-_ONE_DOCUMENT, _SEQUENCE = str | bytes | Mapping | Document, list | tuple
+_ONE_DOCUMENT = str, bytes, Mapping, Document
 
 
 def as_documents(items: object) -> Sequence[str | Document]:
@@ -74,8 +73,8 @@ def _is_title(name: object) -> bool:
 
 def _values(items: Any) -> list[Any] | Columns:
     """Return a column's values, or those of each column of a table."""
-    if isinstance(items, _SEQUENCE):
-        return list(items)
+    if isinstance(items, list):
+        return items
     if isinstance(items, np.ndarray):
         is_table = items.ndim == 2 and items.shape[1]
         return dict(enumerate(items.T.tolist())) if is_table else list(items.tolist())

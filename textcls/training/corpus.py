@@ -181,7 +181,7 @@ def _with_vectors(
     bounds, each = text.offsets.astype(np.uint32), np.arange(len(text.offsets))
     whole = Words(bounds[:-1], bounds[1:] - np.uint32(1), each)
     found, added = (
-        find_occurrences(text, whole, documents, sources, 1, np.empty((0, 3), np.uint64))
+        find_occurrences(text, whole, documents, sources, 1)
         for documents in (each, each[: most_added + 1])
     )
     builder.add(text.codes, added, sources)
