@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-
-from textcls.kernels.arrays import F32
+from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 16
 # How many steps before its use a loop prefetches an item: enough to cover a read from main memory.
 AHEAD = 256
+_LINE_BYTES = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
@@ -38,10 +38,10 @@ def padded(columns: int) -> int:
     return -(-columns // WIDTH) * WIDTH
 
 
-def aligned_zeros(rows: int, columns: int) -> F32:
+def aligned_zeros(rows: int, columns: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Return a matrix that starts on a cache line."""
-    memory = np.zeros(rows * columns + WIDTH, np.float32)
-    start = -memory.ctypes.data % 64 // 4
+    memory = np.zeros(rows * columns + _LINE_BYTES, dtype)
+    start = -memory.ctypes.data % _LINE_BYTES // memory.itemsize
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
@@ -66,10 +66,13 @@ def zero(_typing: Any) -> Any:
 
 @intrinsic
 def load(_typing: Any, array: Any, _index: Any) -> Any:
-    """Read from a flat index."""
+    """Read from a flat index of float32, or of whole numbers, which it converts."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.load(address(context, builder, array, values), align=4)
+        stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        place = address(context, builder, array, values, stored)
+        read = builder.load(place, align=array.dtype.bitwidth // 8)
+        return read if array.dtype == types.float32 else builder.sitofp(read, _VECTOR)
 
     return _LANES(array, types.int64), generate
 

@@ -12,7 +12,7 @@ from textcls.kernels.arrays import F32
 from textcls.kernels.lanes import WIDTH, aligned_zeros, padded
 from textcls.learners.adaboost import BoostedStacker, fit_adaboost
 from textcls.learners.bases import Scorer
-from textcls.learners.linear import Linear, add_product
+from textcls.learners.linear import Linear, Rounded, add_product
 from textcls.learners.sigmoid import LabelCalibration, fit_label_calibration
 from textcls.learners.softmax import Calibration, document_features, fit_calibration
 from textcls.learners.stacker import LinearStacker, Scored, fit_linear_stacker, without_chance_bias
@@ -40,6 +40,7 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
     stacker: LinearStacker | BoostedStacker
     calibration: Calibration | LabelCalibration
     usual_words: tuple[float, float]
+    rounds_weights: bool = False  # to serve many classes faster. Format 1 never does
 
     @property
     def classes(self) -> int:
@@ -71,6 +72,10 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
         return Linear(weights, bias[0])
 
     @cached_property
+    def _served(self) -> Linear | Rounded | None:
+        return Rounded.of(self.folded) if self.folded and self.rounds_weights else self.folded
+
+    @cached_property
     def term_means(self) -> F32:
         """Each term's mean folded weight, over the classes."""
         assert self.folded
@@ -88,7 +93,7 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
         identity = LinearStacker(
             np.ones(1, np.float32), stacker.mixing[:0], stacker.features, np.zeros_like(folded.bias)
         )
-        merged = Ensemble((base,), identity, self.calibration, self.usual_words)
+        merged = msgspec.structs.replace(self, bases=(base,), stacker=identity)
         vars(merged)["folded"] = folded
         return merged
 
@@ -99,9 +104,9 @@ class Ensemble(msgspec.Struct, frozen=True, dict=True):
         return np.stack([base.scores(vectors) for base in self.bases])
 
     def scores(self, vectors: Vectors, features: F32) -> F32:
-        if self.folded is None or not isinstance(self.stacker, LinearStacker):
+        if self._served is None or not isinstance(self.stacker, LinearStacker):
             return self.stacker.combine(self.base_scores(vectors), features)
-        total = self.folded.scores(vectors)
+        total = self._served.scores(vectors)
         add_product(total, features, self.stacker.features)
         for i, base in enumerate(self.bases):
             if not isinstance(base, Linear):

@@ -1,12 +1,24 @@
 """Scores that are sums of term weights."""
 
+from typing import Any, NamedTuple
+
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from textcls.features.rows import Vectors
 from textcls.kernels.arrays import F32, I64, U32, require
 from textcls.kernels.compiling import kernel
-from textcls.kernels.lanes import AHEAD, WIDTH, add_scaled, load, prefetch, store, zero
+from textcls.kernels.lanes import (
+    AHEAD,
+    WIDTH,
+    add_scaled,
+    aligned_zeros,
+    load,
+    prefetch,
+    store,
+    zero,
+)
 
 
 class Linear(msgspec.Struct, frozen=True, tag=True):
@@ -17,9 +29,32 @@ class Linear(msgspec.Struct, frozen=True, tag=True):
         require(self.weights.shape == (terms, classes) and self.bias.shape == (classes,), "weights")
 
     def scores(self, vectors: Vectors) -> F32:
-        if vectors.terms != len(self.weights):
-            raise ValueError(f"the vectors must have {len(self.weights)} terms")
-        return _sum_rows(vectors.offsets, vectors.ids, vectors.values, self.weights, self.bias)
+        return _scores(vectors, self.weights, 1.0, self.bias)
+
+
+class Rounded(NamedTuple):
+    """Weights as 16-bit multiples of a step. Long rows are summed as fast as memory gives them."""
+
+    multiples: NDArray[np.int16]
+    step: float
+    bias: F32
+
+    @classmethod
+    def of(cls, exact: Linear) -> Rounded:
+        step = max(float(np.abs(exact.weights).max()), 1e-9) / np.iinfo(np.int16).max
+        terms, columns = exact.weights.shape
+        multiples = aligned_zeros(terms, columns, np.int16)
+        np.rint(exact.weights / step, out=multiples, casting="unsafe")
+        return cls(multiples, step, exact.bias)
+
+    def scores(self, vectors: Vectors) -> F32:
+        return _scores(vectors, *self)
+
+
+def _scores(vectors: Vectors, weights: NDArray[Any], step: float, bias: F32) -> F32:
+    if vectors.terms != len(weights):
+        raise ValueError(f"the vectors must have {len(weights)} terms")
+    return _sum_rows(vectors.offsets, vectors.ids, vectors.values, weights, step, bias)
 
 
 def linear(weights: F32, bias: F32 | None = None) -> Linear:
@@ -28,7 +63,9 @@ def linear(weights: F32, bias: F32 | None = None) -> Linear:
 
 
 @kernel
-def _sum_rows(offsets: I64, ids: U32, values: F32, weights: F32, bias: F32) -> F32:
+def _sum_rows(
+    offsets: I64, ids: U32, values: F32, weights: NDArray[Any], step: float, bias: F32
+) -> F32:
     columns, last = weights.shape[1], len(ids) - 1
     scores = np.empty((len(offsets) - 1, len(bias)), np.float32)
     totals = np.empty(-(-columns // WIDTH) * WIDTH, np.float32)
@@ -57,7 +94,7 @@ def _sum_rows(offsets: I64, ids: U32, values: F32, weights: F32, bias: F32) -> F
                 store(totals, first, add_scaled(load(totals, first), row, value))
         store(totals, 0, total)
         for label in range(len(bias)):
-            scores[document, label] = totals[label] + bias[label]
+            scores[document, label] = totals[label] * np.float32(step) + bias[label]
     return scores
 
 

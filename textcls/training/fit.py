@@ -28,6 +28,7 @@ from textcls.training.space import Space, fit_space
 
 Progress = Callable[[str, int, int], None]
 _SAMPLE_ENTRIES, _SAMPLE_PER_CLASS = 1_500_000, 2_000
+_MOST_UNROUNDED = 32
 
 
 def fit_model(
@@ -75,6 +76,7 @@ def fit_model(
         label_shares=(0.0,) * len(nodes),
         notes=(*notes, *describe(config, len(space.kept), scored.data)),
     )
+    has_many_classes = len(corpus.names) > _MOST_UNROUNDED
     model = Model(
         config,
         nodes,
@@ -83,7 +85,7 @@ def fit_model(
         counted.vocabulary.take(space.kept),
         space.statistics,
         space.weighting.scale,
-        Ensemble(bases.result(), stacker, calibration, counted.usual_words),
+        Ensemble(bases.result(), stacker, calibration, counted.usual_words, has_many_classes),
         np.zeros(len(nodes), np.float32),
         _sample(config, corpus, counted, space),
         profile,
