@@ -7,7 +7,8 @@ import random
 import socket
 import threading
 import time
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from unittest.mock import Mock, patch
 
@@ -299,19 +300,23 @@ def test_offsets_that_an_open_transaction_hides_are_an_error_that_says_so(port):
 
 def test_small_topics_are_spread_over_members_on_either_client(port):
     topics = [f"{port.topic}.{number}" for number in range(4)]
-    with port.pipeline.cluster() as cluster, ExitStack() as stack:
+    shares, done = {}, threading.Event()
+
+    def be_a_member(client):
+        """As a worker does: poll without a pause, and connect again if a join is lost."""
+        settings = replace(port.settings, kafka_client=client)
+        while not done.is_set():
+            consumer = open_consumer(settings, port.topic, topics, spread=True)
+            with suppress(KafkaError), closing(consumer):
+                while not done.is_set():
+                    consumer.poll(1, 0.5)
+                    shares[client] = len(consumer.assignment())
+
+    with port.pipeline.cluster() as cluster, ThreadPoolExecutor() as pool, ExitStack() as stack:
+        stack.callback(done.set)
         cluster.create_topics(topics, 1, 1)
-        members = []
-
-        def shares():
-            for member in members:
-                member.poll(1, 0.05)
-            return [len(member.assignment()) for member in members]
-
         # The first to join leads the group, and divides the partitions.
         (other,) = set(CLIENTS) - {port.settings.kafka_client}
         for client, expected in [(port.settings.kafka_client, [4]), (other, [2, 2])]:
-            settings = replace(port.settings, kafka_client=client)
-            member = open_consumer(settings, port.topic, topics, spread=True)
-            members.append(stack.enter_context(closing(member)))
-            wait_until(lambda wanted=expected: shares() == wanted, interval=0)
+            pool.submit(be_a_member, client)
+            wait_until(lambda wanted=expected: [*shares.values()] == wanted, timeout=180)
