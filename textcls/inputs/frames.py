@@ -73,8 +73,8 @@ def _is_title(name: object) -> bool:
 
 def _values(items: Any) -> list[Any] | Columns:
     """Return a column's values, or those of each column of a table."""
-    if isinstance(items, list):
-        return items
+    if isinstance(items, (list, tuple)):
+        return list(items)
     if isinstance(items, np.ndarray):
         is_table = items.ndim == 2 and items.shape[1]
         return dict(enumerate(items.T.tolist())) if is_table else list(items.tolist())

@@ -89,8 +89,8 @@ class Normaliser:
             folded = to_string(
                 np.where(text.kinds[start:end] == BREAK, _NEW_LINE, text.codes[start:end])
             )
-            if not unicodedata.is_normalized("NFC", folded):
-                composed[i] = unicodedata.normalize("NFC", folded)
+            if (normal := unicodedata.normalize("NFC", folded)) != folded:
+                composed[i] = normal
         if composed:  # seldom: most marks, as in emoticons, compose with nothing
             text, _ = self._fold(list(map(composed.get, range(len(strings)), strings, strict=True)))
         return text
